@@ -1,16 +1,20 @@
-# A thin front over CMake and scripts/. docs/development.md describes the targets.
+# A thin front over CMake and scripts/. docs/internals/development.md describes the targets.
 
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 # The system's own interpreter, since that is where the system's packages put pytest and mypy.
 export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
+# CI lints the build that it has tested, which spares it a second one.
+export LINT_BUILD ?= build/lint
+
 AARCH64 = -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/aarch64.cmake
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo check cross check-arm64 check-installs check-kernel check-kills check-patched \
-	check-cpython check-scaling fuzz lint format bench soak install package clean
+	check-cpython check-heap check-memory check-musl check-real check-scaling fuzz lint format bench soak \
+	check-servers install package clean
 
 # $(call build,DIRECTORY,OPTIONS). An existing directory keeps the options that it was given.
 define build
@@ -24,8 +28,8 @@ all:
 
 demo: all
 	@scripts/install-packages demo
-	build/pyweft record -o build/demo.weft -- $(PYTHON) examples/orders.py
-	build/pyweft report build/demo.weft
+	build/pyweft record -q -o build/demo.weft -- $(PYTHON) examples/orders.py
+	build/pyweft explain build/demo.weft
 	build/pyweft export build/demo.weft -f flamegraph -o build/demo.svg
 	@echo "Open build/demo.svg in a browser to see the flame graph."
 
@@ -46,7 +50,7 @@ check-arm64:
 
 check-installs: package
 	@scripts/install-packages installs
-	packaging/check-installs
+	packaging/check-installs $(ARGS)
 
 check-kernel: all
 	@scripts/install-packages kernel
@@ -64,6 +68,30 @@ check-cpython: all
 	@scripts/install-packages cpython
 	$(PYTHON) scripts/check_cpython.py $(ARGS)
 
+check-heap: all
+	@scripts/install-packages check
+	@scripts/install-conda $$(awk '/^heap-/ { print $$1 }' scripts/conda.txt)
+	$(PYTHON) -m pytest tests/heap/check_libraries.py $(ARGS)
+
+check-musl: all
+	@scripts/install-packages check
+	@scripts/build-musl-python
+	$(PYTHON) -m pytest tests/stacks/check_musl.py $(ARGS)
+
+check-real: all
+	@scripts/install-packages check
+	@scripts/install-conda real
+	$(PYTHON) -m pytest -rA tests/real/check_real.py $(ARGS)
+
+check-memory: all
+	@scripts/install-packages check
+	@scripts/install-conda memory real 3.8 3.12 3.14t 3.15
+	$(PYTHON) -m pytest -rP tests/memory/check_*.py $(ARGS)
+
+check-servers: all
+	@scripts/install-packages check
+	$(PYTHON) -m pytest tests/servers/check_*.py $(ARGS)
+
 check-scaling: all
 	@scripts/install-packages check
 	$(PYTHON) bench/scaling.py $(ARGS)
@@ -80,7 +108,7 @@ fuzz:
 lint:
 	@scripts/install-packages build lint
 	@scripts/install-conda ruff
-	$(call build,build/lint,-DPYWEFT_TESTS=ON -DPYWEFT_WERROR=ON)
+	$(call build,$(LINT_BUILD),-DPYWEFT_TESTS=ON -DPYWEFT_WERROR=ON)
 	@JOBS=$(JOBS) scripts/lint $(ARGS)
 
 format:
@@ -90,19 +118,24 @@ format:
 
 bench: all
 	@scripts/install-packages bench
-	@scripts/install-conda py-spy programs 3.11 3.13 3.15 || echo "Going on with what is installed."
+	@scripts/install-conda py-spy programs memory 3.11 3.13 3.15 || echo "Going on with what is installed."
 	$(PYTHON) -m bench $(ARGS)
 
 soak: all
-	$(PYTHON) bench/soak.py $(ARGS)
+	$(PYTHON) -m bench.soak $(ARGS)
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
 
-package: all
-	@scripts/install-packages package
+package: all wheel-x86_64 wheel-aarch64
 	@packaging/build-deb build build
-	@$(PYTHON) packaging/build_backend.py build build
+	@$(PYTHON) packaging/build_backend.py build
+
+wheel-%:
+	@scripts/install-packages build package
+	$(call build,build/$@,-DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/wheel.cmake -DWHEEL_MACHINE=$*)
+	@rm -f build/pyweft-*_$*.whl
+	@$(PYTHON) packaging/build_backend.py build/$@ build
 
 clean:
 	rm -rf build

@@ -7,6 +7,7 @@ set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 execute_process(
   COMMAND ${CMAKE_CURRENT_LIST_DIR}/../scripts/fetch-sysroot arm64 libc6-dev libbpf-dev
           libdeflate-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libxxhash-dev
+          libarchive-dev libbz2-dev libcurl4-openssl-dev nettle-dev
           libzstd-dev zlib1g-dev systemtap-sdt-dev libcmocka-dev
   OUTPUT_VARIABLE CMAKE_SYSROOT OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE FETCH_STATUS)
 if(NOT FETCH_STATUS EQUAL 0)

@@ -40,10 +40,15 @@ spec:
           securityContext:
             runAsUser: 0
             readOnlyRootFilesystem: true
-            # Enough for ptrace. Add BPF and PERFMON, where the cluster allows them, for BPF.
+            # SYS_PTRACE is enough to profile. DAC_READ_SEARCH adds the native frames of waits, if
+            # the application runs as another user and the cluster drops root's DAC_OVERRIDE.
+            #
+            # The application cannot load the sampler from this image, so running threads have only
+            # their Python frames without BPF. That needs BPF and PERFMON, or SYS_ADMIN on a node
+            # whose kernel.perf_event_paranoid is above 2, as Debian and Ubuntu set it.
             capabilities: {add: [SYS_PTRACE]}
           resources:
-            # No CPU limit: under ptrace, a throttled profiler would keep the application waiting.
+            # No CPU limit: a throttled profiler would miss samples.
             requests: {cpu: 10m, memory: 96Mi}
             limits: {memory: 256Mi}
           volumeMounts:

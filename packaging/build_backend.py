@@ -1,8 +1,8 @@
 """Builds pyweft's wheel: a PEP 517 back end that needs nothing from an index.
 
 The wheel holds the Python package and the tree that `make install` makes, so one serves every
-interpreter. Run as a program on a build directory, this also puts in the libraries that the command
-needs, for the wheel of `make package`.
+interpreter. Run as a program, for `make package`, this packs a build directory that is already
+there, or with no such directory writes the source distribution.
 """
 
 from __future__ import annotations
@@ -12,12 +12,9 @@ import csv
 import hashlib
 import io
 import os
-import platform
 import re
-import shutil
 import subprocess
 import sys
-import sysconfig
 import tarfile
 import tempfile
 import zipfile
@@ -28,7 +25,8 @@ ROOT = Path(__file__).resolve().parents[1]
 SUMMARY = "A profiler and tracer for CPython: Python, native code and the kernel in one stack"
 # What the manylinux standard lets a wheel expect of any system.
 SYSTEM_LIBRARIES = re.compile(r"(libc|libm|libdl|libpthread|librt|libz|ld-linux.*)\.so")
-STATIC_PACKAGES = ["libiberty-dev"]
+# It is loaded only to use the system's LTTng, so it may need that.
+OPTIONAL_LIBRARY = re.compile(r"liblttng-ust.*\.so")
 
 
 def _version() -> str:
@@ -39,7 +37,7 @@ def _version() -> str:
 
 def _metadata() -> str:
     fields = {
-        "Metadata-Version": "2.1",
+        "Metadata-Version": "2.2",
         "Name": "pyweft",
         "Version": _version(),
         "Summary": SUMMARY,
@@ -61,37 +59,21 @@ def _run(*command: object) -> None:
         sys.exit(f"pyweft cannot be built: {command[0]} failed; see its message above")
 
 
-def _debian_package_of(library: Path) -> str:
-    return _output("dpkg-query", "--search", f"*/{library.resolve().name}").partition(":")[0]
-
-
-def _bundle_libraries(prefix: Path) -> None:
-    """Each stays a separate file that the user can replace, as the LGPL asks."""
-    packages = set(STATIC_PACKAGES)
-    for name, path in re.findall(r"(\S+) => (\S+)", _output("ldd", prefix / "bin/pyweft")):
-        if not SYSTEM_LIBRARIES.match(name):
-            shutil.copy(path, prefix / "lib/pyweft" / name)
-            packages.add(_debian_package_of(Path(path)))
-
-    notices = prefix / "share/doc/pyweft/third-party"
-    notices.mkdir(parents=True)
-    for package in packages:
-        text = Path("/usr/share/doc", package, "copyright").read_text(encoding="utf-8")
-        (notices / f"{package}.copyright").write_text(text, encoding="utf-8")
-        for name in re.findall(r"common-licenses/([\w.-]*\w)", text):
-            if Path("/usr/share/common-licenses", name).exists():
-                shutil.copy(Path("/usr/share/common-licenses", name), notices)
-    row = "${Package}: apt-get source ${source:Package}=${source:Version}\n"
-    (notices / "README").write_text(
-        "pyweft's command is built with these libraries, unchanged from Debian's packages. Their\n"
-        "licences are in this directory, and Debian has their source:\n\n"
-        + _output("dpkg-query", "--show", f"--showformat={row}", *sorted(packages))
-    )
-
-
 def _files_under(directory: Path) -> Iterator[Path]:
     files = (path for path in directory.rglob("*") if "__pycache__" not in path.parts)
     return iter(sorted(path for path in files if path.is_file()))
+
+
+def platform_tag(prefix: Path) -> str:
+    """manylinux with the newest glibc that a symbol needs, unless other libraries are needed."""
+    binaries = [path for path in _files_under(prefix) if path.read_bytes().startswith(b"\x7fELF")]
+    headers = _output("env", "LC_ALL=C", "readelf", "--file-header", "-dV", "--wide", *binaries)
+    machine = "aarch64" if re.search(r"Machine: +AArch64", headers) else "x86_64"
+    needed = set(re.findall(r"Shared library: \[(.+)\]", headers)) - {p.name for p in binaries}
+    minors = [int(minor) for minor in re.findall(r"Name: GLIBC_2\.(\d+)", headers)]
+    if minors and all(SYSTEM_LIBRARIES.match(n) or OPTIONAL_LIBRARY.match(n) for n in needed):
+        return f"manylinux_2_{max(minors)}_{machine}"
+    return f"linux_{machine}"
 
 
 def _contents(prefix: Path, tag: str) -> Iterator[tuple[str, bytes, int]]:
@@ -106,28 +88,24 @@ def _contents(prefix: Path, tag: str) -> Iterator[tuple[str, bytes, int]]:
     wheel = f"Wheel-Version: 1.0\nGenerator: pyweft\nRoot-Is-Purelib: false\nTag: {tag}\n"
     yield f"{stem}.dist-info/WHEEL", wheel.encode(), 0o644
     yield f"{stem}.dist-info/METADATA", _metadata().encode(), 0o644
+    yield f"{stem}.dist-info/entry_points.txt", b"[pytest11]\npyweft = pyweft._pytest\n", 0o644
     yield f"{stem}.dist-info/LICENSE", (ROOT / "LICENSE").read_bytes(), 0o644
 
 
-def _write_wheel(build: Path, directory: Path, bundles: bool) -> str:
-    system = sysconfig.get_platform().replace("-", "_")
-    if bundles:
-        system = f"manylinux_{platform.libc_ver()[1].replace('.', '_')}_{platform.machine()}"
-    name = f"pyweft-{_version()}-py3-none-{system}.whl"
+def _pack(prefix: Path, directory: Path) -> str:
+    tag = f"py3-none-{platform_tag(prefix)}"
+    name = f"pyweft-{_version()}-{tag}.whl"
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
 
-    with tempfile.TemporaryDirectory() as prefix, zipfile.ZipFile(directory / name, "w") as wheel:
+    with zipfile.ZipFile(directory / name, "w") as wheel:
 
         def add(path: str, data: bytes, mode: int) -> None:
             entry = zipfile.ZipInfo(path)
             entry.external_attr = (0o100000 | mode) << 16
             wheel.writestr(entry, data, zipfile.ZIP_DEFLATED)
 
-        _output("cmake", "--install", build, "--strip", "--prefix", prefix)
-        if bundles:
-            _bundle_libraries(Path(prefix))
-        for path, data, mode in _contents(Path(prefix), f"py3-none-{system}"):
+        for path, data, mode in _contents(prefix, tag):
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
             rows.writerow([path, f"sha256={digest.decode()}", len(data)])
             add(path, data, mode)
@@ -135,6 +113,12 @@ def _write_wheel(build: Path, directory: Path, bundles: bool) -> str:
         rows.writerow([path, "", ""])
         add(path, record.getvalue().encode(), 0o644)
     return name
+
+
+def _write_wheel(build: Path, directory: Path) -> str:
+    with tempfile.TemporaryDirectory() as prefix:
+        _output("cmake", "--install", build, "--strip", "--prefix", prefix)
+        return _pack(Path(prefix), directory)
 
 
 def build_wheel(
@@ -145,7 +129,7 @@ def build_wheel(
     with tempfile.TemporaryDirectory() as build:
         _run("cmake", "-S", ROOT, "-B", build)
         _run("cmake", "--build", build, "--parallel", len(os.sched_getaffinity(0)))
-        return _write_wheel(Path(build), Path(wheel_directory), bundles=False)
+        return _write_wheel(Path(build), Path(wheel_directory))
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
@@ -160,6 +144,7 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(f"Usage: {sys.argv[0]} BUILD-DIRECTORY OUTPUT-DIRECTORY")
-    print(Path(sys.argv[2], _write_wheel(Path(sys.argv[1]), Path(sys.argv[2]), bundles=True)))
+    if len(sys.argv) not in (2, 3):
+        sys.exit(f"Usage: {sys.argv[0]} [BUILD-DIRECTORY] OUTPUT-DIRECTORY")
+    *builds, output = map(Path, sys.argv[1:])
+    print(output / (_write_wheel(builds[0], output) if builds else build_sdist(str(output))))

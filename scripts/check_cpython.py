@@ -34,11 +34,13 @@ MODULES = """
 WAYS: dict[str, list[str]] = {
     "plain": [],
     "bpf": ["record", "--backend", "bpf"],
+    "in-process": ["record", "--backend", "in-process"],
     "ptrace": ["record", "--backend", "ptrace"],
+    "memory": ["record", "--backend", "in-process", "--memory"],
     "trace": ["trace"],
 }
 
-# Tests that see the hooks themselves, by way. docs/reliability.md gives the reasons.
+# Tests that see the hooks themselves, by way. docs/internals/development.md gives the reasons.
 KNOWN_DIFFERENCES = {
     "trace": ["test.test_frame.*.test_sneaky_frame_object"],
 }
@@ -130,7 +132,8 @@ def main() -> int:
     totals: Counter[str] = Counter({"modules": len(arguments.modules), "unexpected differences": 0})
     with tempfile.TemporaryDirectory() as copy, ThreadPoolExecutor(arguments.jobs) as pool:
         os.chmod(copy, 0o755)  # the checkout may be closed to other users
-        shutil.copy(build / "libpyweft-agent.so", copy)
+        for library in build.glob("libpyweft-*.so"):
+            shutil.copy(library, copy)
         pyweft = Path(shutil.copy(build / "pyweft", copy))
         for each in pool.map(lambda module: compare(pyweft, logs, module), arguments.modules):
             totals.update(each)

@@ -1,8 +1,10 @@
-"""Fixtures of the end-to-end tests. docs/development.md shows how a test uses them."""
+"""Fixtures of the end-to-end tests. docs/internals/development.md shows how a test uses them."""
 
 import json
 import os
 import signal
+import zlib
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +15,7 @@ pytest.register_assert_rewrite("support")
 from support import ROOT, unavailable  # noqa: E402
 from support.interpreters import Interpreters  # noqa: E402
 from support.native import Compiler  # noqa: E402
-from support.processes import Processes  # noqa: E402
+from support.processes import PATIENCE_SECONDS, Processes  # noqa: E402
 from support.pyweft import Pyweft  # noqa: E402
 from support.traces import run_trace  # noqa: E402
 
@@ -23,12 +25,53 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--whole-matrix", action="store_true", help="each back end on each interpreter"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test of several back ends and interpreters runs on each of both, but not on every pair.
+
+    The interpreters take turns between the first two back ends, and ptrace gets one of them. The
+    test's name chooses where that starts, so that all pairs occur somewhere in the suite.
+    """
+    if config.getoption("whole_matrix") or any("::" in argument for argument in config.args):
+        return
+    cases = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        params = dict(getattr(getattr(item, "callspec", None), "params", {}))
+        if params.pop("python", None) and (backend := params.pop("backend", None)):
+            cases[f"{item.originalname} {item.path.name}", repr(params)][backend].append(item)
+    left_out = set()
+    for (name, _), by_backend in cases.items():
+        start = zlib.crc32(name.encode())
+        sharing = list(by_backend.values())[:2]
+        for turn, group in enumerate(sharing):
+            if len(group) > 1:
+                kept = group[(start + turn) % len(sharing) :: len(sharing)]
+                left_out.update(set(group) - set(kept))
+        for group in list(by_backend.values())[2:]:
+            left_out.update(set(group) - {group[start % len(group)]})
+    items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.fixture(scope="session")
 def pyweft_path():
     path = Path(os.environ.get("PYWEFT", ROOT / "build" / "pyweft")).resolve()
     if not path.is_file():
         pytest.exit(f"{path} is missing: run make, or name another build in PYWEFT", 1)
     return path
+
+
+@pytest.fixture(autouse=True)
+def _deadline():
+    """A test that waits for a line that never comes fails, and does not hang the whole run."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
+    signal.alarm(int(5 * PATIENCE_SECONDS))
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture
@@ -49,7 +92,7 @@ def backend_states(pyweft_path, tmp_path_factory):
         return json.loads(started.run(pyweft_path, "doctor", "--json").stdout)["backends"]
 
 
-@pytest.fixture(params=["bpf", "ptrace"])
+@pytest.fixture(params=["bpf", "in-process", "ptrace"])
 def backend(request, backend_states):
     """Each back end in turn, or those of `@on_backends`."""
     state = backend_states[request.param]

@@ -10,7 +10,7 @@ from support import on_backends, workload
 from support.native_traces import METHODS, build, calls, paths, trace
 from support.processes import wait_until
 from support.pyweft import error_line
-from test_trace_native_values import FROM_DWARF, shown
+from tracing.test_trace_native_values import FROM_DWARF, shown
 
 ONE_NOP = "-fpatchable-function-entry=1"
 
@@ -51,7 +51,7 @@ def test_a_leaf_that_was_blocked_before_pyweft_came(attach, processes, compiler,
 
 @on_backends("ptrace")
 def test_a_call_that_a_sample_cuts_short_gets_its_first_argument_back(record, python):
-    """At a rate that an emulated processor can keep up with."""
+    """At a rate that an emulated CPU can keep up with."""
     capture = record(python, workload("epoll_eintr"), 200, 1, options=["-r", 500])
     assert capture.told("eintr") == 0
 

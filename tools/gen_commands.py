@@ -16,7 +16,7 @@ HEAD = """\
 This is what `pyweft help COMMAND` and the manual pages say. `tools/gen_commands.py` writes it.
 
 The exit status is 0 for success, 1 for a failure and 2 for wrong usage. With a launched command it
-is that command's, or 128+N after signal N; 125 if pyweft itself failed; and 126 or 127 if the
+is that command's, or its signal; 125 if pyweft itself failed; and 126 or 127 if the
 command cannot be run.
 """
 
@@ -30,7 +30,7 @@ def title_of(paragraph: str) -> str:
 
 
 def reference(pyweft: str) -> str:
-    commands = re.findall(r"^  ([a-z]+) ", help_of(pyweft), re.MULTILINE)
+    commands = re.findall(r"^  ([a-z][a-z-]*) ", help_of(pyweft), re.MULTILINE)
     helps = {command: help_of(pyweft, command).split("\n\n") for command in commands}
     uses = Counter(paragraph for paragraphs in helps.values() for paragraph in paragraphs)
     shared: dict[str, str] = {}  # by title

@@ -7,6 +7,9 @@ The tables are those of x86-64, and aarch64.inc lists the offsets that differ on
 mutex is larger. With --aarch64 the arguments are AArch64 interpreters. They are not run: the probe
 is cross-compiled against the headers beside them, and runs under qemu-aarch64. --arm does the same
 for 32-bit ARM, where only the versions that arm.inc lists are read.
+
+With --free-threaded the table is that of the same version without a GIL. Both builds install the
+same headers, apart from one definition, so this needs no free-threaded interpreter.
 """
 
 from __future__ import annotations
@@ -31,6 +34,7 @@ MEMBERS = {
     "published": (True, ""),
     "objects": (False, "objects."),
     "objects_published": (True, "objects."),
+    "heap": (False, "heap."),
 }
 
 
@@ -69,7 +73,7 @@ def find_headers(python: str, cross: bool) -> Path:
     return Path(output_of([python, "-c", ask]).strip())
 
 
-def probe(python: str, cross: str | None) -> Layout:
+def probe(python: str, cross: str | None, free_threaded: bool) -> Layout:
     include = find_headers(python, bool(cross))
     if not (include / "Python.h").exists():
         sys.exit(f"{python} has no headers in {include}; install its development package")
@@ -78,6 +82,7 @@ def probe(python: str, cross: str | None) -> Layout:
         program = f"{folder}/probe"
         flags = ["-w", "-O1", "-DNDEBUG", f"-I{include}", f"-I{include}/internal"]
         flags += ["-idirafter", str(include.parent)]  # Debian's pyconfig.h leads there
+        flags += ["-DPy_GIL_DISABLED=1"] if free_threaded else []
         output_of([*compiler, *flags, f"{TOOLS}/layout_probe.c", "-o", program])
         output = output_of([f"qemu-{cross}", program] if cross else [program])
     rows = [line.split() for line in output.splitlines()]
@@ -133,6 +138,7 @@ def update_differences(layout: Layout, text: str) -> str:
         f"{head}{field if '.' in field else 'layout.' + field}, {value})"
         for field, value in layout.values.items()
         if value != table.values[field] and field not in layout.positions
+        if not field.startswith("heap.")  # alike on AArch64, and not used on 32-bit ARM
     ]
     return BANNER + "".join(f"{row}\n" for row in sorted(rows))
 
@@ -147,6 +153,7 @@ def write_index() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="compare instead of writing")
+    parser.add_argument("--free-threaded", action="store_true", help="as if they had no GIL")
     for name in CROSS_COMPILERS:
         explanation = f"the interpreters are for {name}"
         parser.add_argument(
@@ -158,7 +165,8 @@ def main() -> int:
     failed = False
     other = arguments.other or ("aarch64" if platform.machine() == "aarch64" else None)
     for python in arguments.pythons:
-        layout = probe(python, cross=None if other == platform.machine() else other)
+        cross = None if other == platform.machine() else other
+        layout = probe(python, cross, arguments.free_threaded)
         if other:
             path = LAYOUTS / f"{other}.inc"
             text = update_differences(layout, path.read_text())

@@ -2,7 +2,7 @@
  * Prints the layout of the CPython whose headers it is compiled against; gen_layouts.py runs it.
  * Each line is "FIELD VALUE", or "FIELD VALUE POSITION" for a field that the interpreter also
  * publishes at that byte position of its _Py_DebugOffsets. A field of `struct object_layout` begins
- * with "objects.".
+ * with "objects.", and one of `struct heap_layout` with "heap.".
  */
 #define Py_BUILD_CORE 1
 #include <Python.h>
@@ -26,6 +26,10 @@
 #if MINOR >= 11
 #include <internal/pycore_dict.h>
 #include <internal/pycore_object.h>
+#endif
+
+#if MINOR >= 13
+#include <internal/pycore_mimalloc.h>
 #endif
 
 #ifdef Py_GIL_DISABLED
@@ -194,7 +198,24 @@ static void print_collector(void)
 #endif
     FIELD(gc_stats, struct _gc_runtime_state, generation_stats);
 #if MINOR >= 15
-    FIELD(gc_stats_serial, struct gc_stats, update_seq);
+    FIELD(gc_stats_serial, struct gc_stats, old[1].index); /* moves on at each full collection */
+#endif
+}
+
+static void print_recursion(void)
+{
+#if MINOR <= 10
+    FIELD(thread_recursion, PyThreadState, recursion_depth);
+#elif MINOR == 11
+    FIELD(thread_recursion, PyThreadState, recursion_remaining);
+    _Static_assert(offsetof(PyThreadState, recursion_limit) ==
+                       offsetof(PyThreadState, recursion_remaining) + sizeof(int),
+                   "the limit comes next");
+#else
+    FIELD(thread_recursion, PyThreadState, py_recursion_remaining);
+    _Static_assert(offsetof(PyThreadState, py_recursion_limit) ==
+                       offsetof(PyThreadState, py_recursion_remaining) + sizeof(int),
+                   "the limit comes next");
 #endif
 }
 
@@ -307,6 +328,126 @@ static void print_variables(void)
 #endif
 }
 
+/* No heap field may depend on the size of a mutex, so that AArch64 needs no rows for them. */
+static void print_heap_types(void)
+{
+    VALUE(heap.interpreter_size, (sizeof(PyInterpreterState) + 1023) / 1024 * 1024);
+    VALUE(heap.thread_size, sizeof(PyThreadState));
+#if FREE_THREADED
+    FIELD(heap.object_local_count, PyObject, ob_ref_local);
+    FIELD(heap.object_shared_count, PyObject, ob_ref_shared);
+    FIELD(heap.object_gc_bits, PyObject, ob_gc_bits);
+#endif
+    VALUE(heap.static_type_size, sizeof(PyTypeObject));
+    VALUE(heap.heap_type_size, sizeof(PyHeapTypeObject));
+#if MINOR >= 12
+    VALUE(heap.preheader_flags, Py_TPFLAGS_PREHEADER);
+#elif MINOR == 11
+    VALUE(heap.preheader_flags, Py_TPFLAGS_MANAGED_DICT);
+#endif
+    FIELD(heap.type_item_size, PyTypeObject, tp_itemsize);
+    FIELD(heap.type_weak_list_offset, PyTypeObject, tp_weaklistoffset);
+    FIELD(heap.type_members, PyTypeObject, tp_members);
+    FIELD(heap.type_dict, PyTypeObject, tp_dict);
+    FIELD(heap.type_base, PyTypeObject, tp_base);
+    FIELD(heap.type_bases, PyTypeObject, tp_bases);
+    FIELD(heap.type_mro, PyTypeObject, tp_mro);
+    FIELD(heap.type_subclasses, PyTypeObject, tp_subclasses);
+    FIELD(heap.type_short_name, PyHeapTypeObject, ht_name);
+    FIELD(heap.type_qualified_name, PyHeapTypeObject, ht_qualname);
+    FIELD(heap.type_slots, PyHeapTypeObject, ht_slots);
+#if MINOR >= 9
+    FIELD(heap.type_module, PyHeapTypeObject, ht_module);
+#endif
+}
+
+static void print_heap_objects(void)
+{
+    VALUE(heap.string_size, sizeof(PyUnicodeObject));
+    FIELD(heap.string_utf8, PyCompactUnicodeObject, utf8);
+    FIELD(heap.string_utf8_length, PyCompactUnicodeObject, utf8_length);
+#if MINOR <= 11
+    FIELD(heap.string_wide, PyASCIIObject, wstr);
+    FIELD(heap.string_wide_length, PyCompactUnicodeObject, wstr_length);
+#endif
+    FIELD(heap.list_allocated, PyListObject, allocated);
+    FIELD(heap.set_small_table, PySetObject, smalltable);
+#if MINOR >= 11
+    FIELD(heap.keys_log2_size, PyDictKeysObject, dk_log2_size);
+    FIELD(heap.keys_usable, PyDictKeysObject, dk_usable);
+#endif
+    FIELD(heap.bytearray_allocated, PyByteArrayObject, ob_alloc);
+#if MINOR >= 15
+    FIELD(heap.bytearray_storage, PyByteArrayObject, ob_bytes_object);
+#endif
+    FIELD(heap.function_code, PyFunctionObject, func_code);
+    FIELD(heap.function_defaults, PyFunctionObject, func_defaults);
+    FIELD(heap.function_keyword_defaults, PyFunctionObject, func_kwdefaults);
+    FIELD(heap.function_annotations, PyFunctionObject, func_annotations);
+    FIELD(heap.function_name, PyFunctionObject, func_name);
+    FIELD(heap.function_qualified_name, PyFunctionObject, func_qualname);
+    FIELD(heap.builtin_self, PyCFunctionObject, m_self);
+    FIELD(heap.code_stack_size, PyCodeObject, co_stacksize);
+    FIELD(heap.exception_args, PyBaseExceptionObject, args);
+    FIELD(heap.exception_traceback, PyBaseExceptionObject, traceback);
+    FIELD(heap.exception_context, PyBaseExceptionObject, context);
+    FIELD(heap.exception_cause, PyBaseExceptionObject, cause);
+    FIELD(heap.traceback_next, PyTracebackObject, tb_next);
+    FIELD(heap.weak_reference_callback, PyWeakReference, wr_callback);
+}
+
+static void print_heap_frames(void)
+{
+#if MINOR >= 14
+    FIELD(heap.frame_function, _PyInterpreterFrame, f_funcobj);
+    FIELD(heap.frame_stack_top, _PyInterpreterFrame, stackpointer);
+#elif MINOR >= 12
+    FIELD(heap.frame_function, _PyInterpreterFrame, f_funcobj);
+    FIELD(heap.frame_stack_top, _PyInterpreterFrame, stacktop);
+#elif MINOR == 11
+    FIELD(heap.frame_function, _PyInterpreterFrame, f_func);
+    FIELD(heap.frame_stack_top, _PyInterpreterFrame, stacktop);
+#elif MINOR == 10
+    FIELD(heap.frame_stack_top, PyFrameObject, f_stackdepth);
+#else
+    FIELD(heap.frame_stack_top, PyFrameObject, f_stacktop);
+#endif
+    FIELD(heap.frame_object_back, PyFrameObject, f_back);
+    FIELD(heap.frame_object_trace, PyFrameObject, f_trace);
+#if MINOR >= 11
+    FIELD(heap.frame_namespace, _PyInterpreterFrame, f_locals);
+    FIELD(heap.frame_object, _PyInterpreterFrame, frame_obj);
+    FIELD(heap.frame_object_frame, PyFrameObject, f_frame);
+    FIELD(heap.frame_object_data, PyFrameObject, _f_frame_data);
+    FIELD(heap.generator_frame, PyGenObject, gi_iframe);
+    FIELD(heap.generator_state, PyGenObject, gi_frame_state);
+    VALUE(heap.generator_executing, (uint8_t)FRAME_EXECUTING);
+#else
+    FIELD(heap.frame_globals, PyFrameObject, f_globals);
+    FIELD(heap.frame_builtins, PyFrameObject, f_builtins);
+    FIELD(heap.frame_namespace, PyFrameObject, f_locals);
+    FIELD(heap.generator_frame, PyGenObject, gi_frame);
+#endif
+}
+
+static void print_allocators(void)
+{
+    /* These are private to Objects/obmalloc.c before 3.12. */
+    VALUE(heap.pool_size, MINOR >= 10 ? 16 << 10 : 4 << 10);
+#if MINOR >= 13 && defined(WITH_MIMALLOC)
+    FIELD(heap.segment_slice_count, mi_segment_t, segment_slices);
+    FIELD(heap.segment_info_slices, mi_segment_t, segment_info_slices);
+    FIELD(heap.segment_entries, mi_segment_t, slice_entries);
+    FIELD(heap.segment_slices, mi_segment_t, slices);
+    VALUE(heap.slice_size, sizeof(mi_slice_t));
+    FIELD(heap.page_capacity, mi_page_t, capacity);
+    FIELD(heap.page_block_size, mi_page_t, xblock_size);
+    FIELD(heap.page_free, mi_page_t, free);
+    FIELD(heap.page_local_free, mi_page_t, local_free);
+    FIELD(heap.page_thread_free, mi_page_t, xthread_free);
+#endif
+}
+
 int main(void)
 {
     VALUE(minor, MINOR);
@@ -320,6 +461,11 @@ int main(void)
     print_containers();
     print_variables();
     print_collector();
+    print_recursion();
     print_coroutines();
+    print_heap_types();
+    print_heap_objects();
+    print_heap_frames();
+    print_allocators();
     return 0;
 }

@@ -50,6 +50,27 @@ class Event(NamedTuple):
     frames: tuple[Frame, ...] = ()
 
 
+class Allocation(NamedTuple):
+    time_ns: int
+    pid: int
+    tid: int
+    size: int
+    weight_bytes: int  # that the sampled block stands for
+    frames: tuple[Frame, ...]  # root first
+    freed_ns: int | None = None
+
+
+class Value(NamedTuple):
+    """A sampled page fault, which is named "resident", or the reading of a counter."""
+
+    name: str
+    time_ns: int
+    pid: int
+    tid: int
+    value: int
+    frames: tuple[Frame, ...] = ()
+
+
 Record = Union[Sample, Call, Event]
 _TYPES: dict[str, Any] = {"sample": Sample, "call": Call, "event": Event}
 
@@ -58,14 +79,15 @@ def _make(kind: Any, members: dict[str, Any]) -> Any:
     return kind(**{key: members[key] for key in kind._fields if key in members})
 
 
-def _parse(line: bytes) -> Record | None:
+def _parse(line: bytes, types: dict[str, Any]) -> Any:
     members = json.loads(line)
+    if members["type"] not in types:
+        return None
     if "frames" in members:
         members["frames"] = tuple(_make(Frame, frame) for frame in members["frames"])
     if "frame" in members:
         members["frame"] = _make(Frame, members["frame"])
-    kind = _TYPES.get(members["type"])
-    return _make(kind, members) if kind else None
+    return _make(types[members["type"]], members)
 
 
 class Capture:
@@ -77,10 +99,13 @@ class Capture:
         #: What `pyweft info --json` prints.
         self.info: dict[str, Any] = json.loads(text_of("info", "--json", str(self.path)))
 
+    def _read(self, types: dict[str, Any], *flags: str) -> Iterator[Any]:
+        with output_of("export", "-f", "jsonl", *self._arguments, *flags) as output:
+            yield from filter(None, (_parse(line, types) for line in output))
+
     def __iter__(self) -> Iterator[Record]:
         """The samples, then the traced calls, then the events."""
-        with output_of("export", "-f", "jsonl", *self._arguments) as output:
-            yield from filter(None, map(_parse, output))
+        return self._read(_TYPES)
 
     def samples(self) -> Iterator[Sample]:
         return (record for record in self if isinstance(record, Sample))
@@ -90,6 +115,15 @@ class Capture:
 
     def events(self) -> Iterator[Event]:
         return (record for record in self if isinstance(record, Event))
+
+    def allocations(self) -> Iterator[Allocation]:
+        """All sampled blocks, or those of the mode "live" or "peak"."""
+        return self._read({"allocation": Allocation})
+
+    def values(self, name: str) -> Iterator[Value]:
+        """Those of one measure: "resident" for page faults, or a counter such as "rss"."""
+        values = self._read({"value": Value, "counter": Value}, "--mode=cpu")
+        return (value for value in values if value.name == name)
 
     def report(self, *flags: str) -> str:
         """The text of `pyweft report`."""

@@ -1,24 +1,28 @@
-"""The `%%pyweft` cell magic."""
+"""The `%%pyweft` and `%pyweft` magics.
+
+A magic is a plain function, so code that it runs cannot await in the notebook's event loop. A cell
+is therefore rewritten: its first line starts the recording, IPython runs the rest as any other
+cell, and the recording ends when IPython says that the cell has.
+"""
 
 from __future__ import annotations
 
 import argparse
-import html
+import ast
+import functools
+import importlib
 import re
 import shlex
+import sys
 import tempfile
 from typing import Any, NoReturn
 
-from pyweft._capture import Capture
-from pyweft._command import Error, text_of
+from pyweft._cell_view import CellView
+from pyweft._command import Error
 from pyweft._region import record
 
-
-class CellFailed(Exception):
-    """Stops a notebook's "run all". The cell's own traceback has been shown already."""
-
-    def _render_traceback_(self) -> list[str]:
-        return []
+# On a line, only these take their value as a word of its own; others are written --flag=value.
+_LINE_OPTIONS = re.compile(r"(?:(?:(?:-o|-r|--output|--rate|--backend)\s+\S+|--\w\S*)\s+)*")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,32 +38,96 @@ def _parse(line: str) -> tuple[argparse.Namespace, list[str]]:
     return parser.parse_known_args(shlex.split(line))
 
 
-def _as_html(capture: Capture, flags: list[str]) -> str:
-    """In a frame of its own, since a notebook does not run the scripts of an inline picture."""
-    svg = text_of("export", str(capture.path), "-f", "flamegraph", *flags)
-    height = re.search(r'<svg[^>]* height="(\d+)"', svg)
-    page = f'<body style="margin:0">{svg[svg.index("<svg") :]}</body>'
-    style = f"width:100%;border:0;height:{int(height[1]) + 8 if height else 600}px"
-    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+def _split_line(line: str) -> tuple[str, str]:
+    """The options of `%pyweft`, and its statement."""
+    match = _LINE_OPTIONS.match(line)
+    end = match.end() if match else 0
+    return line[:end], line[end:]
 
 
-def register(shell: Any) -> None:
-    def pyweft(line: str, cell: str) -> None:
-        """Profiles the cell, and shows its flame graph.
+class _Recording:
+    """Has begun once it is made. `file` is the name that the cell's code was compiled under."""
+
+    def __init__(self, shell: Any, arguments: str, file: str) -> None:
+        options, self._flags = _parse(arguments)
+        self._shell, self._file = shell, file
+        self._directory = tempfile.TemporaryDirectory()
+        path = options.output or f"{self._directory.name}/cell.weft"
+        self._region = record(path, rate=options.rate, backend=options.backend, flags=self._flags)
+        self._region.__enter__()
+
+    def finish(self) -> None:
+        with self._directory:
+            self._region.__exit__()
+            view = CellView(self._shell, self._region.load().path, self._flags, self._file)
+            forms = {"text/html": view.as_html(), "text/plain": view.as_text()}
+        self._shell.display_pub.publish(forms)
+
+
+class _Magics:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._recording: _Recording | None = None
+
+    def rewrite(self, lines: list[str]) -> list[str]:
+        name, _, arguments = lines[0].strip().partition(" ") if lines else ("", "", "")
+        body = lines[1:]
+        if name == "%pyweft" and not body and re.search(r"\bawait\b", arguments):
+            arguments, statement = _split_line(arguments)
+            body = [f"{statement}\n"]
+        elif name != "%%pyweft" or not body:
+            return lines
+        if body[0].startswith("%%"):
+            body = self._shell.transform_cell("".join(body)).splitlines(keepends=True)
+        return [f"get_ipython().pyweft_start({arguments!r})\n", *body]
+
+    def start(self, arguments: str) -> None:
+        if self._recording:
+            raise Error("a cell is being profiled already; use %%pyweft in only one at a time")
+        self._recording = _Recording(self._shell, arguments, sys._getframe(1).f_code.co_filename)
+
+    def after_cell(self, result: Any) -> None:
+        # The cell may itself run others.
+        if self._recording and (not result or "%pyweft" in result.info.raw_cell):
+            recording, self._recording = self._recording, None
+            recording.finish()
+
+    def pyweft(self, line: str, cell: str | None = None) -> Any:
+        """Profiles a cell or a statement, and shows its time by line and its flame graph.
 
         %%pyweft [-o FILE] [-r HZ] [--backend NAME] [VIEW FLAG...]
+        %pyweft [-o FILE] [-r HZ] [--backend NAME] [--FLAG=VALUE...] STATEMENT
 
         -o keeps the capture. The view flags are those of `pyweft export`, such as --frames python.
         """
-        options, flags = _parse(line)
-        with tempfile.TemporaryDirectory() as directory:
-            path = options.output or f"{directory}/cell.weft"
-            with record(path, rate=options.rate, backend=options.backend, flags=flags) as region:
-                result = shell.run_cell(cell)
-            capture = region.load(*flags)
-            forms = {"text/html": _as_html(capture, flags), "text/plain": capture.report()}
-        shell.display_pub.publish(forms)
-        if not result.success:
-            raise CellFailed from result.error_before_exec or result.error_in_exec
+        arguments, text = _split_line(line) if cell is None else (line, cell)
+        if not text.strip():
+            raise Error("there is nothing to profile; write a statement after %pyweft")
+        shell = self._shell
+        source = shell.transform_cell(text)
+        file = shell.compile.cache(source, shell.execution_count)
+        body = ast.parse(source, file).body
+        is_expression = len(body) == 1 and isinstance(body[0], ast.Expr)
+        code = compile(source, file, "eval" if is_expression else "exec")
+        recording = _Recording(shell, arguments, file)
+        try:
+            return eval(code, shell.user_global_ns, shell.user_ns)
+        finally:
+            recording.finish()
 
-    shell.register_magic_function(pyweft, "cell")
+
+def register(shell: Any) -> None:
+    no_var_expand = importlib.import_module("IPython.core.magic").no_var_expand
+    if hasattr(shell, "pyweft_start"):  # %reload_ext
+        return
+    magics = _Magics(shell)
+    shell.pyweft_start = magics.start
+    shell.input_transformers_cleanup.append(magics.rewrite)
+    shell.events.register("post_run_cell", magics.after_cell)
+
+    @functools.wraps(magics.pyweft)
+    def pyweft(line: str, cell: str | None = None) -> Any:
+        return magics.pyweft(line, cell)
+
+    # IPython would otherwise replace {x} and $x in the statement.
+    shell.register_magic_function(no_var_expand(pyweft), "line_cell", "pyweft")

@@ -1,4 +1,4 @@
-/* The state of a thread's processor, and the part of its stack that is worth copying. */
+/* The state of a thread's CPU, and the part of its stack that is worth copying. */
 #pragma once
 
 #include "abi/types.h"

@@ -16,6 +16,7 @@ struct python_layout {
 
     uint32_t thread_next, thread_interpreter, thread_pthread, thread_native_id, thread_serial;
     uint32_t thread_frame, thread_cframe, thread_root_cframe, thread_base_frame, thread_attached;
+    uint32_t thread_recursion; /* see python_depth_of */
     uint32_t cframe_frame, cframe_previous;
 
     uint32_t frame_previous, frame_code, frame_instruction, frame_owner, frame_tlbc_index;
@@ -36,6 +37,16 @@ struct python_layout {
     uint32_t coroutine_code, coroutine_frame, coroutine_state, coroutine_state_awaiting;
     uint32_t frame_stack_pointer;
 };
+
+/*
+ * How many Python frames a thread has, from the two ints at `thread_recursion`. They hold the depth
+ * itself, or from 3.11 the levels that remain and their limit.
+ */
+abi_inline uint64_t python_depth_of(const struct python_layout *layout, const int32_t counts[2])
+{
+    int64_t depth = layout->minor < 11 ? counts[0] : (int64_t)counts[1] - counts[0];
+    return depth > 0 ? (uint64_t)depth : 0;
+}
 
 /* The walker reads each structure's head in one copy, so the fields above must lie within these. */
 enum {
@@ -74,6 +85,7 @@ enum python_entry_flag {
     PYTHON_HOLDS_GIL = 1 << 0, /* on BEGIN */
     PYTHON_BORROWED = 1 << 1, /* on BEGIN: the state names another thread, but may be in use here */
     PYTHON_IDLE = 1 << 2,     /* on FRAME, before 3.11: linked, but not marked as executing */
+    PYTHON_OPCODE_SHIFT = 8,  /* on the innermost FRAME, from 3.11: the high byte is its opcode */
 };
 
 enum {

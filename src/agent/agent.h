@@ -7,11 +7,13 @@
  */
 #pragma once
 
-#include "abi/trace_event.h"
-#include "abi/trace_ring.h"
-#include "agent/arch.h"
+#include "abi/trace/trace_event.h"
+#include "abi/trace/trace_ring.h"
+#include "agent/sandbox.h"
 
 #define agent_export __attribute__((visibility("default")))
+/* This TLS model never allocates, so a hook or a signal handler may use it. */
+#define agent_thread_local _Thread_local __attribute__((tls_model("initial-exec")))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -52,7 +54,7 @@ bool agent_take_control(int fd);
 static inline bool agent_is_wanted(void)
 {
     return agent.control && !__atomic_load_n(&agent.control->is_over, __ATOMIC_RELAXED) &&
-           trace_is_alive(&agent.control->reader);
+           life_is_held(&agent.control->reader);
 }
 
 /* Hold the thread (thread.h) first, so that a signal handler cannot come here again. */
@@ -72,9 +74,18 @@ static inline size_t agent_length(const char *text, size_t limit)
     return size;
 }
 
-/* Copies from an address that may be bad. Returns how many bytes could be read. */
-size_t agent_read(void *to, uintptr_t from, size_t size);
+static inline bool agent_text_starts(const char *text, const char *prefix)
+{
+    while (*prefix && *text == *prefix)
+        text++, prefix++;
+    return !*prefix;
+}
 
-/* Defined by agent/native. Called once as the agent loads, with the thread held. May use libc. */
-struct agent_thread;
-void native_start(struct agent_thread *thread) __attribute__((weak));
+static inline bool agent_text_is(const char *text, const char *other)
+{
+    for (; *text == *other; text++, other++) {
+        if (!*text)
+            return true;
+    }
+    return false;
+}

@@ -1,11 +1,10 @@
-/* What the agent needs of the processor. */
+/* What the agent needs of the architecture. */
 #pragma once
 
 #include "abi/machine.h"
 
 /*
- * agent_syscall        leaves errno and the vector registers alone, which libc does not promise.
- *                      Fails with -errno.
+ * arch_syscall         is a bare system call. Use agent_syscall, of sandbox.h.
  * agent_copy           is memcpy, without vector registers.
  * agent_stack_pointer  is that of its caller.
  */

@@ -1,5 +1,5 @@
-/* The agent's side of abi/trace_attach.h. */
-#include "abi/trace_attach.h"
+/* The agent's side of abi/trace/trace_attach.h. */
+#include "abi/trace/trace_attach.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -7,46 +7,17 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "agent/handover.h"
 #include "agent/native/loader.h"
 #include "agent/python/start.h"
 #include "agent/ring.h"
 
 enum {
     OLD_CONTROL_LIMIT = 256,
-    TURN_PATIENCE_MS = 3000,
+    CLAIM_TIMEOUT_MS = 3000,
 };
-
-static int connect_to(const char *name)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t size = strnlen(name, ATTACH_NAME_SIZE);
-    memcpy(address.sun_path + 1, name, size);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address,
-                          (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + size)) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
-
-static int receive_descriptor(int socket)
-{
-    char byte;
-    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = room,
-                             .msg_controllen = sizeof room};
-    int fd = -1;
-    const struct cmsghdr *header =
-        recvmsg(socket, &message, MSG_CMSG_CLOEXEC) == 1 ? CMSG_FIRSTHDR(&message) : NULL;
-    if (header && header->cmsg_type == SCM_RIGHTS)
-        memcpy(&fd, CMSG_DATA(header), sizeof fd);
-    return fd;
-}
 
 /* A thread that has slept since an earlier trace still has its place there. */
 static void retire_control(struct trace_control *control)
@@ -66,7 +37,7 @@ static void retire_control(struct trace_control *control)
 
 static enum attach_answer begin_session(int socket)
 {
-    int fd = receive_descriptor(socket);
+    int fd = handover_receive(socket);
     if (fd < 0)
         return ATTACH_FAILED;
     struct trace_control *old = agent.control;
@@ -90,12 +61,12 @@ static enum attach_answer begin_session(int socket)
 }
 
 /* A fork leaves `attacher` behind without its thread, so it names the process too. */
-static bool take_turn(void)
+static bool claim_process(void)
 {
     uint64_t own = (uint64_t)getpid() << 32 | (uint32_t)gettid();
     uint64_t other = __atomic_load_n(&agent.attacher, __ATOMIC_ACQUIRE);
     /* The thread of a pyweft that was killed may not have finished yet. */
-    for (int i = 0; i < TURN_PATIENCE_MS && other >> 32 == own >> 32 && !agent_is_wanted(); i++) {
+    for (int i = 0; i < CLAIM_TIMEOUT_MS && other >> 32 == own >> 32 && !agent_is_wanted(); i++) {
         usleep(1000);
         other = __atomic_load_n(&agent.attacher, __ATOMIC_ACQUIRE);
     }
@@ -107,11 +78,11 @@ static bool take_turn(void)
 static void *attach(void *name)
 {
     prctl(PR_SET_NAME, "pyweft");
-    int socket = connect_to(name);
+    int socket = handover_connect(name);
     agent_unmap(name, ATTACH_NAME_SIZE);
     if (socket < 0)
         return NULL;
-    char answer = (char)(take_turn() ? begin_session(socket) : ATTACH_TAKEN);
+    char answer = (char)(claim_process() ? begin_session(socket) : ATTACH_TAKEN);
     if (answer == ATTACH_FAILED)
         __atomic_store_n(&agent.attacher, 0, __ATOMIC_RELEASE);
     send(socket, &answer, 1, MSG_NOSIGNAL);

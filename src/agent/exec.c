@@ -1,24 +1,20 @@
-/*
- * Keeps the agent in child processes that are given an environment of their own, as by
- * subprocess.run(env=...), and out of those that could not load it or are not to be traced.
- */
 #include "agent/exec.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/sandbox.h"
 
 #define PRELOAD "LD_PRELOAD="
-#define SETTING TRACE_VARIABLE "="
+#define exported __attribute__((visibility("default")))
 
 enum {
     /* The copy is on the stack, since nothing can be allocated or freed after a vfork. */
@@ -39,8 +35,9 @@ static struct {
     FILE *(*popen)(const char *, const char *);
 } next;
 
-static const char *own_path; /* NULL unless this process is traced */
-static char setting[128], shared_path[sizeof setting];
+static const struct exec_client *client; /* NULL unless this process is followed */
+static const char *own_path;
+static char setting[160], shared_path[sizeof setting]; /* VARIABLE=PATH:NAME, and PATH */
 
 __attribute__((constructor)) static void find_next(void)
 {
@@ -55,89 +52,138 @@ __attribute__((constructor)) static void find_next(void)
     next.execve = dlsym(RTLD_NEXT, "execve");
 }
 
-void exec_start(void)
+const char *exec_own_path(void)
 {
     Dl_info info;
-    const char *value = getenv(TRACE_VARIABLE);
-    if (!value || sizeof SETTING + strlen(value) > sizeof setting || !dladdr(setting, &info))
-        return;
-    stpcpy(stpcpy(setting, SETTING), value);
-    memcpy(shared_path, value, strcspn(value, ":"));
-    own_path = info.dli_fname;
+    if (!dladdr(setting, &info))
+        return NULL;
+    const char *prefix_end = strstr(info.dli_fname, BACK_TO_ROOT);
+    return prefix_end ? prefix_end + strlen(BACK_TO_ROOT) : info.dli_fname;
 }
 
-struct survey {
+void exec_start(const struct exec_client *new_client, const char *value)
+{
+    if (!value || strlen(new_client->variable) + 1 + strlen(value) >= sizeof setting ||
+        !(own_path = exec_own_path()))
+        return;
+    stpcpy(stpcpy(stpcpy(setting, new_client->variable), "="), value);
+    *(char *)mempcpy(shared_path, value, strcspn(value, ":")) = '\0';
+    client = new_client;
+}
+
+static void count_refusal(void)
+{
+    if (client->count_refusal)
+        client->count_refusal();
+}
+
+static void prepare_exec(void)
+{
+    if (client && client->prepare_exec)
+        client->prepare_exec();
+}
+
+/* What an environment has, and what it should have. */
+struct plan {
     size_t count;
-    const char *preload;  /* its value, or NULL */
-    const char *setting;  /* the whole variable, or NULL */
-    const char *agent_at; /* in `preload`, or NULL */
-    bool needs_agent;
+    const char *preload;     /* the value of LD_PRELOAD, or NULL */
+    char *setting;           /* the client's whole variable, or NULL */
+    const char *own_entry;   /* in `preload`, with any prefix; or NULL */
+    const char *path_prefix; /* for the library in the new program; NULL to leave it out */
 };
 
-static bool has_name(const char *variable, const char *name)
+static bool is_preload(const char *variable)
 {
-    return strncmp(variable, name, strlen(name)) == 0;
+    return strncmp(variable, PRELOAD, strlen(PRELOAD)) == 0;
 }
 
-/* As another user, or in another root, the loader would complain on the program's stderr. */
-static bool is_within_reach(void)
+static bool is_setting(const char *variable)
 {
-    if (!agent_is_wanted())
-        return false;
-    if (access(own_path, R_OK) == 0 && access(shared_path, W_OK) == 0)
-        return true;
+    return strncmp(variable, setting, strlen(client->variable) + 1) == 0;
+}
+
+static enum load_obstacle find_obstacle(const char *program, bool searches)
+{
+    char path[PATH_MAX];
+    if (!sandbox_allows_all(client->calls))
+        return OBSTACLE_SECCOMP;
+    if (searches)
+        find_program(program, path);
+    else
+        *(char *)mempcpy(path, program, strnlen(program, sizeof path - 1)) = '\0';
+    return program_obstacle(path);
+}
+
+static const char *choose_prefix(const char *program, bool searches)
+{
+    if (!client->is_wanted())
+        return NULL;
+    enum load_obstacle obstacle = program ? find_obstacle(program, searches) : OBSTACLE_NO_FILE;
+    /* As another user, or in another root, the loader would complain on the program's stderr. */
+    bool is_in_reach = obstacle != OBSTACLE_SECCOMP && access(own_path, R_OK) == 0 &&
+                       access(shared_path, W_OK) == 0;
+    if (is_in_reach && obstacle <= OBSTACLE_NO_FILE)
+        return "";
     /* A search of PATH tries many times for one program. */
-    static pid_t counted;
-    if (counted != getpid())
-        __atomic_add_fetch(&agent.control->programs_refused, 1, __ATOMIC_RELAXED);
-    counted = getpid();
-    return false;
+    static long counted;
+    long pid = agent_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
+    if (obstacle != OBSTACLE_NO_FILE && (obstacle != OBSTACLE_SECCOMP || counted != pid))
+        count_refusal();
+    counted = pid;
+    bool passes_on = obstacle == OBSTACLE_STATIC || obstacle == OBSTACLE_OTHER_LIBC;
+    return is_in_reach && passes_on && access("/lib", X_OK) == 0 ? GLIBC_ONLY_PREFIX : NULL;
 }
 
-/* How many bytes a mended copy needs: 0 if the environment is to stay as it is. */
-static size_t survey_environment(char *const *environment, struct survey *survey)
+/* How many bytes a rewritten copy needs: 0 if the environment is to stay as it is. */
+static size_t plan_environment(const char *program, bool searches, char *const *environment,
+                               struct plan *plan)
 {
     find_next();
-    *survey = (struct survey){0};
-    if (!own_path)
+    *plan = (struct plan){0};
+    if (!client)
         return 0;
-    for (; environment && environment[survey->count]; survey->count++) {
-        const char *variable = environment[survey->count];
-        if (has_name(variable, SETTING))
-            survey->setting = variable;
-        if (has_name(variable, PRELOAD))
-            survey->preload = variable + strlen(PRELOAD);
+    for (; environment && environment[plan->count]; plan->count++) {
+        char *variable = environment[plan->count];
+        if (is_setting(variable))
+            plan->setting = variable;
+        if (is_preload(variable))
+            plan->preload = variable + strlen(PRELOAD);
     }
-    size_t size = survey->preload ? strlen(survey->preload) : 0;
-    bool is_for_another_pyweft = survey->setting && strcmp(survey->setting, setting) != 0;
-    if (is_for_another_pyweft || survey->count > VARIABLE_LIMIT || size > PRELOAD_LIMIT)
+    size_t size = plan->preload ? strlen(plan->preload) : 0;
+    bool is_for_another_pyweft = plan->setting && strcmp(plan->setting, setting) != 0;
+    if (is_for_another_pyweft || plan->count > VARIABLE_LIMIT || size > PRELOAD_LIMIT)
         return 0;
-    survey->agent_at = survey->preload ? strstr(survey->preload, own_path) : NULL;
-    survey->needs_agent = is_within_reach();
-    if (survey->needs_agent ? survey->agent_at && survey->setting
-                            : !survey->agent_at && !survey->setting)
+    const char *own = plan->own_entry = plan->preload ? strstr(plan->preload, own_path) : NULL;
+    while (own && plan->own_entry > plan->preload && !strchr(": ", plan->own_entry[-1]))
+        plan->own_entry--;
+    int saved_errno = errno;
+    const char *prefix = plan->path_prefix = choose_prefix(program, searches);
+    errno = saved_errno;
+    if (prefix ? own && plan->setting && (own != plan->own_entry) == (*prefix != '\0')
+               : !own && !plan->setting)
         return 0;
-    return (survey->count + 3) * sizeof(char *) + sizeof PRELOAD + size + 1 + strlen(own_path);
+    return (plan->count + 3) * sizeof(char *) + sizeof PRELOAD + size + sizeof GLIBC_ONLY_PREFIX +
+           strlen(own_path);
 }
 
-static char *const *mend(char *const *environment, const struct survey *survey, char **copy)
+static char *const *rewrite(char *const *environment, const struct plan *plan, char **copy)
 {
     size_t count = 0;
-    for (size_t i = 0; i < survey->count; i++) {
-        if (!has_name(environment[i], PRELOAD) && !has_name(environment[i], SETTING))
+    for (size_t i = 0; i < plan->count; i++) {
+        if (!is_preload(environment[i]) && !is_setting(environment[i]))
             copy[count++] = environment[i];
     }
-    char *preload = (char *)(copy + survey->count + 3), *list = stpcpy(preload, PRELOAD);
+    char *preload = (char *)(copy + plan->count + 3), *list = stpcpy(preload, PRELOAD);
     char *end = list;
-    if (survey->agent_at) {
-        size_t before = (size_t)(survey->agent_at - survey->preload);
-        end = mempcpy(end, survey->preload, before - (before > 0));
-        end = stpcpy(end, survey->agent_at + strlen(own_path));
-    } else if (survey->preload) {
-        end = stpcpy(end, survey->preload);
+    if (plan->own_entry) {
+        size_t before = (size_t)(plan->own_entry - plan->preload);
+        end = mempcpy(end, plan->preload, before - (before > 0));
+        end = stpcpy(end, strstr(plan->own_entry, own_path) + strlen(own_path));
+    } else if (plan->preload) {
+        end = stpcpy(end, plan->preload);
     }
-    if (survey->needs_agent) {
-        end = stpcpy(stpcpy(end, end > list ? ":" : ""), own_path);
+    if (plan->path_prefix) {
+        end = stpcpy(stpcpy(stpcpy(end, end > list ? ":" : ""), plan->path_prefix), own_path);
         copy[count++] = setting;
     }
     if (end > list)
@@ -146,32 +192,34 @@ static char *const *mend(char *const *environment, const struct survey *survey, 
     return copy;
 }
 
-#define MEND(environment)                                                                          \
+#define REWRITE(environment, program, searches)                                                    \
     do {                                                                                           \
-        struct survey survey;                                                                      \
-        size_t size = survey_environment(environment, &survey);                                    \
+        struct plan plan;                                                                          \
+        size_t size = plan_environment(program, searches, environment, &plan);                     \
         if (size)                                                                                  \
-            (environment) = mend(environment, &survey, alloca(size));                              \
+            (environment) = rewrite(environment, &plan, alloca(size));                             \
     } while (0)
 
-agent_export int execve(const char *path, char *const argv[], char *const envp[])
+exported int execve(const char *path, char *const argv[], char *const envp[])
 {
-    MEND(envp);
+    REWRITE(envp, path, false);
+    prepare_exec();
     return next.execve(path, argv, envp);
 }
 
-agent_export int execv(const char *path, char *const argv[])
+exported int execv(const char *path, char *const argv[])
 {
     return execve(path, argv, environ);
 }
 
-agent_export int execvpe(const char *file, char *const argv[], char *const envp[])
+exported int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    MEND(envp);
+    REWRITE(envp, file, true);
+    prepare_exec();
     return next.execvpe(file, argv, envp);
 }
 
-agent_export int execvp(const char *file, char *const argv[])
+exported int execvp(const char *file, char *const argv[])
 {
     return execvpe(file, argv, environ);
 }
@@ -191,21 +239,21 @@ agent_export int execvp(const char *file, char *const argv[])
     for (size_t i = 0; i < count; i++)                                                             \
     argv[i] = i ? va_arg(list, char *) : (char *)first
 
-agent_export int execl(const char *path, const char *arg, ...)
+exported int execl(const char *path, const char *arg, ...)
 {
     COLLECT(arg, list, argv);
     va_end(list);
     return execve(path, argv, environ);
 }
 
-agent_export int execlp(const char *file, const char *arg, ...)
+exported int execlp(const char *file, const char *arg, ...)
 {
     COLLECT(arg, list, argv);
     va_end(list);
     return execvpe(file, argv, environ);
 }
 
-agent_export int execle(const char *path, const char *arg, ...)
+exported int execle(const char *path, const char *arg, ...)
 {
     COLLECT(arg, list, argv);
     char *const *envp = va_arg(list, char *const *);
@@ -215,64 +263,88 @@ agent_export int execle(const char *path, const char *arg, ...)
 
 /* NOLINTEND(clang-analyzer-valist.Uninitialized) */
 
-/* system and popen take `environ`, which other threads share, so the shell does the mending. */
-#define SHELL_FORMAT "export '%s' LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'%s'; %s"
-#define MEND_COMMAND(command)                                                                      \
+/*
+ * system and popen take `environ`, which other threads share, so a first shell sets the variables.
+ * The command runs in a second, which has the library, and so keeps it out of programs that it
+ * harms.
+ */
+#define SHELL_FORMAT "export '%s' LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'%s'; exec /bin/sh -c '"
+#define SHELL_END "' sh"
+#define QUOTED_QUOTE "'\\''"
+#define REWRITE_COMMAND(command)                                                                   \
     do {                                                                                           \
-        size_t size = size_of_mended_command(command);                                             \
-        char *mended = size ? alloca(size) : NULL;                                                 \
-        if (mended && snprintf(mended, size, SHELL_FORMAT, setting, own_path, command) > 0)        \
-            (command) = mended;                                                                    \
+        size_t size = size_of_new_command(command);                                                \
+        if (size)                                                                                  \
+            (command) = write_new_command(command, alloca(size), size);                            \
     } while (0)
 
-static size_t size_of_mended_command(const char *command)
+static const char *write_new_command(const char *command, char *room, size_t size)
 {
-    struct survey survey;
-    if (!survey_environment(environ, &survey) || !survey.needs_agent || !command)
+    char *end = room + snprintf(room, size, SHELL_FORMAT, setting, own_path);
+    for (; *command; command++)
+        end = *command == '\'' ? stpcpy(end, QUOTED_QUOTE) : mempcpy(end, command, 1);
+    stpcpy(end, SHELL_END);
+    return room;
+}
+
+static size_t size_of_new_command(const char *command)
+{
+    struct plan plan;
+    if (!command || !plan_environment("/bin/sh", false, environ, &plan))
         return 0;
-    if (strlen(command) <= COMMAND_LIMIT && !strchr(own_path, '\''))
-        return sizeof SHELL_FORMAT + strlen(setting) + strlen(own_path) + strlen(command);
-    __atomic_add_fetch(&agent.control->programs_refused, 1, __ATOMIC_RELAXED);
+    /* The shell will load the library. With an empty setting, that makes no system call. */
+    if (plan.setting && !sandbox_allows_all(client->calls))
+        plan.setting[strlen(client->variable) + 1] = '\0';
+    if (!plan.path_prefix || *plan.path_prefix)
+        return 0;
+    size_t size = 0;
+    for (; *command; command++)
+        size += *command == '\'' ? strlen(QUOTED_QUOTE) : 1;
+    if (size <= COMMAND_LIMIT && !strchr(own_path, '\''))
+        return sizeof SHELL_FORMAT SHELL_END + strlen(setting) + strlen(own_path) + size;
+    count_refusal();
     return 0;
 }
 
-agent_export int system(const char *command)
+exported int system(const char *command)
 {
-    MEND_COMMAND(command);
+    REWRITE_COMMAND(command);
     return next.system(command);
 }
 
-agent_export FILE *popen(const char *command, const char *modes)
+exported FILE *popen(const char *command, const char *modes)
 {
-    MEND_COMMAND(command);
+    REWRITE_COMMAND(command);
     return next.popen(command, modes);
 }
 
-agent_export int fexecve(int fd, char *const argv[], char *const envp[])
+exported int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    MEND(envp);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    REWRITE(envp, path, false);
+    prepare_exec();
     return next.fexecve(fd, argv, envp);
 }
 
-agent_export int posix_spawn(pid_t *pid, const char *path,
-                             const posix_spawn_file_actions_t *file_actions,
-                             const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
+exported int posix_spawn(pid_t *pid, const char *path,
+                         const posix_spawn_file_actions_t *file_actions,
+                         const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    MEND(envp);
+    REWRITE(envp, path, false);
     return next.spawn(pid, path, file_actions, attrp, argv, envp);
 }
 
-agent_export int posix_spawnp(pid_t *pid, const char *file,
-                              const posix_spawn_file_actions_t *file_actions,
-                              const posix_spawnattr_t *attrp, char *const argv[],
-                              char *const envp[])
+exported int posix_spawnp(pid_t *pid, const char *file,
+                          const posix_spawn_file_actions_t *file_actions,
+                          const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    MEND(envp);
+    REWRITE(envp, file, true);
     return next.spawnp(pid, file, file_actions, attrp, argv, envp);
 }
 
 /* AddressSanitizer ends a program in which its library is not the first, unless this says so. */
-agent_export const char *__asan_default_options(void);
+exported const char *__asan_default_options(void);
 
 const char *__asan_default_options(void)
 {

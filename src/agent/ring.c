@@ -4,29 +4,31 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "abi/trace/trace_clock.h"
+
 enum {
     /* The slow path runs at least this often, and sees whether pyweft is still there. */
     STRIDE = 64 << 10,
-    PAUSE_NS = 10 * 1000 * 1000,
-    PATIENCE_NS = 2000 * 1000 * 1000, /* with a pyweft that shows no sign of work */
+    SLEEP_NS = 10 * 1000 * 1000,
+    TIMEOUT_NS = 2000 * 1000 * 1000, /* with a pyweft that shows no sign of work */
 };
 
-struct patience {
+struct reader_wait {
     uint32_t heartbeat;
     uint64_t waited_ns;
 };
 
 /*
- * pyweft may be busy for long, reading symbols. It is given up on only when it stands still. Pauses
+ * pyweft may be busy for long, reading symbols. It is given up on only when it stands still. Sleeps
  * are added up, and no clock is read, so that a Ctrl-Z, which stops both, does not count.
  */
-static bool keeps_waiting(struct patience *patience)
+static bool keeps_waiting(struct reader_wait *wait)
 {
     uint32_t heartbeat = __atomic_load_n(&agent.control->heartbeat, __ATOMIC_RELAXED);
-    if (heartbeat != patience->heartbeat)
-        *patience = (struct patience){heartbeat, 0};
-    patience->waited_ns += PAUSE_NS;
-    return agent_is_wanted() && patience->waited_ns < PATIENCE_NS;
+    if (heartbeat != wait->heartbeat)
+        *wait = (struct reader_wait){heartbeat, 0};
+    wait->waited_ns += SLEEP_NS;
+    return agent_is_wanted() && wait->waited_ns < TIMEOUT_NS;
 }
 
 static void ring_doorbell(void)
@@ -41,23 +43,22 @@ static void ask_for_drain(void)
         ring_doorbell();
 }
 
-static void give_up_on(const struct patience *patience)
+static void mark_stalled(const struct reader_wait *wait)
 {
-    __atomic_store_n(&agent.process->stalled_at, 1 + (uint64_t)patience->heartbeat,
-                     __ATOMIC_RELAXED);
+    __atomic_store_n(&agent.process->stalled_at, 1 + (uint64_t)wait->heartbeat, __ATOMIC_RELAXED);
 }
 
-/* Once it has been given up on, it is not waited for again until it moves. */
+/* After a wait for pyweft has timed out, no thread waits again until its heartbeat changes. */
 static bool is_stalled(void)
 {
     return __atomic_load_n(&agent.process->stalled_at, __ATOMIC_RELAXED) ==
            1 + (uint64_t)__atomic_load_n(&agent.control->heartbeat, __ATOMIC_RELAXED);
 }
 
-static void pause_on(uint32_t *word, uint32_t value)
+static void futex_wait(uint32_t *word, uint32_t value)
 {
-    static const struct timespec pause = {.tv_nsec = PAUSE_NS};
-    agent_syscall(SYS_futex, (long)word, FUTEX_WAIT, value, (long)&pause, 0, 0);
+    static const struct timespec timeout = {.tv_nsec = SLEEP_NS};
+    agent_syscall(SYS_futex, (long)word, FUTEX_WAIT, value, (long)&timeout, 0, 0);
 }
 
 static uint64_t window(void)
@@ -65,7 +66,7 @@ static uint64_t window(void)
     return __atomic_load_n(&agent.control->window, __ATOMIC_RELAXED);
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
+static uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
@@ -74,27 +75,30 @@ static uint64_t least(uint64_t a, uint64_t b)
 static bool wait_for_room(struct agent_ring *ring, uint64_t end)
 {
     struct trace_slot *slot = ring->slot;
-    for (struct patience patience = {0};;) {
+    for (struct reader_wait wait = {0};;) {
         uint64_t tail = __atomic_load_n(&slot->tail, __ATOMIC_ACQUIRE);
-        /* After a loss, a little room would only lead to the next one. */
+        /* After a loss, resume only when half of the ring is free, or the next loss would follow.
+         */
         if (end - tail <= TRACE_RING_SIZE &&
             (!ring->has_lost || ring->head - tail <= window() / 2)) {
             uint64_t edge = end - end % TRACE_RING_SIZE + window();
-            ring->limit = least(least(end + STRIDE, tail + TRACE_RING_SIZE), edge);
+            ring->limit = min(min(end + STRIDE, tail + TRACE_RING_SIZE), edge);
             if (end - tail >= window() / 4)
                 ask_for_drain();
             return true;
         }
         if (agent.settings.options & TRACE_NEVER_WAIT || is_stalled())
             return false;
-        if (!keeps_waiting(&patience)) {
-            give_up_on(&patience);
+        if (!keeps_waiting(&wait)) {
+            mark_stalled(&wait);
             return false;
         }
+        if (!ring->waiting_since)
+            ring->waiting_since = trace_ticks();
         ask_for_drain();
         __atomic_store_n(&slot->wants_room, 1, __ATOMIC_SEQ_CST);
         if (__atomic_load_n(&slot->tail, __ATOMIC_SEQ_CST) == tail)
-            pause_on(&slot->wants_room, 1);
+            futex_wait(&slot->wants_room, 1);
     }
 }
 
@@ -105,7 +109,7 @@ static bool make_room(struct agent_thread *thread, uint64_t size)
         return true;
     if (!agent_is_wanted())
         thread->is_quiet = true;
-    return !thread->is_quiet && wait_for_room(ring, ring->head + size);
+    return !thread->is_quiet && !ring->is_scratch && wait_for_room(ring, ring->head + size);
 }
 
 bool ring_has_room(struct agent_thread *thread)
@@ -122,7 +126,7 @@ static void append(struct agent_ring *ring, struct trace_record record, const vo
     ring->head += trace_record_span(record.size);
 }
 
-bool ring_put(struct agent_thread *thread, struct trace_record record, const void *payload)
+static bool put(struct agent_thread *thread, struct trace_record record, const void *payload)
 {
     struct agent_ring *ring = &thread->ring;
     if (thread->is_quiet || (!ring->slot && !agent_thread_reopen(thread)))
@@ -148,6 +152,20 @@ bool ring_put(struct agent_thread *thread, struct trace_record record, const voi
     append(ring, record, payload);
     __atomic_store_n(&ring->slot->head, ring->head, __ATOMIC_RELEASE);
     return true;
+}
+
+bool ring_put(struct agent_thread *thread, struct trace_record record, const void *payload)
+{
+    bool is_written = put(thread, record, payload);
+    uint64_t since = thread->ring.waiting_since;
+    /* pyweft answers a request in the ring, so nothing may follow one. */
+    if (unlikely(since) && is_written && record.kind != TRACE_REQUEST) {
+        struct trace_event wait = {.end_ticks = trace_ticks()};
+        put(thread, (struct trace_record){since, EVENT_OF_RING_FULL, TRACE_EVENT, 0, sizeof wait},
+            &wait);
+    }
+    thread->ring.waiting_since = 0;
+    return is_written;
 }
 
 void ring_count_loss(struct agent_thread *thread, uint64_t ticks, bool was_open)
@@ -178,19 +196,19 @@ void agent_note(struct agent_thread *thread, const char *sentence)
 
 static bool wait_for_reply(struct trace_slot *slot, uint32_t serial)
 {
-    for (struct patience patience = {0};;) {
+    for (struct reader_wait wait = {0};;) {
         uint32_t state = __atomic_load_n(&slot->request, __ATOMIC_ACQUIRE);
         if (state == request_word(serial, REQUEST_ANSWERED))
             return true;
-        if (!trace_is_alive(&agent.control->reader))
+        if (!life_is_held(&agent.control->reader))
             return false;
-        if (state == request_word(serial, REQUEST_ASKED) && !keeps_waiting(&patience) &&
+        if (state == request_word(serial, REQUEST_ASKED) && !keeps_waiting(&wait) &&
             __atomic_compare_exchange_n(&slot->request, &state, REQUEST_IDLE, false,
                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-            give_up_on(&patience);
+            mark_stalled(&wait);
             return false;
         }
-        pause_on(&slot->request, state);
+        futex_wait(&slot->request, state);
     }
 }
 

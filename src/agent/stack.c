@@ -27,27 +27,6 @@ static bool grow(struct agent_thread *thread)
     return true;
 }
 
-void agent_stack_reset(struct agent_thread *thread)
-{
-    thread->top = thread->frames;
-    thread->top->scope = call_filter_root(&agent.settings.filter);
-    thread->pending = thread->held_size = 0;
-}
-
-void agent_stack_inherit(struct agent_thread *thread)
-{
-    uint64_t now = trace_ticks();
-    thread->pending = thread->held_size = 0;
-    for (struct agent_frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
-        if (!(frame->state & (FRAME_WRITTEN | FRAME_PENDING)))
-            continue;
-        frame->state = (frame->state & ~FRAME_WRITTEN) | FRAME_PENDING | FRAME_INHERITED;
-        frame->start = now;
-        frame->values_offset = frame->values_size = 0;
-        thread->pending++;
-    }
-}
-
 /* False if the ring is full. */
 static bool write_pending(struct agent_thread *thread)
 {

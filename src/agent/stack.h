@@ -6,38 +6,8 @@
  */
 #pragma once
 
-#include "abi/call_filter.h"
-#include "abi/trace_clock.h"
+#include "abi/trace/trace_clock.h"
 #include "agent/ring.h"
-
-enum agent_frame_kind {
-    FRAME_OF_NOTHING,  /* the floor */
-    FRAME_OF_NATIVE,   /* key: the address of its return slot */
-    FRAME_OF_PYTHON,   /* key: the interpreter's frame */
-    FRAME_OF_CALLABLE, /* key: the interpreter's frame that called it */
-};
-
-enum agent_frame_state {
-    FRAME_WRITTEN = 1 << 0, /* its entry is in the ring */
-    FRAME_PENDING = 1 << 1,
-    FRAME_INHERITED = 1 << 2,
-    FRAME_ENDED = 1 << 3,       /* it has returned, and goes when the frames above it have */
-    FRAME_ABOVE_ENDED = 1 << 4, /* so the next one down may have to go with it */
-};
-
-struct agent_frame {
-    uintptr_t key;
-    uint64_t spare;     /* for whoever opened it */
-    const void *result; /* how to find a native call's, if that is recorded */
-    uint64_t start;     /* while it is pending */
-    struct trace_function function;
-    uint8_t kind;         /* enum agent_frame_kind */
-    uint8_t state;        /* enum agent_frame_state */
-    uint16_t values_size; /* of its arguments, while it is pending */
-    bool is_evaluated;    /* a Python call whose end the frame evaluator will report */
-    uint32_t values_offset;
-    call_scope scope; /* only if there are filters */
-};
 
 struct agent_frame *agent_enter_slowly(struct agent_thread *thread, struct trace_function function,
                                        enum agent_frame_kind kind, uintptr_t key, uint64_t ticks,
@@ -124,8 +94,3 @@ abi_inline void agent_exit(struct agent_thread *thread, uint64_t ticks)
  * reports a call from inside native functions that return before that call does.
  */
 void agent_exit_later(struct agent_thread *thread, struct agent_frame *frame);
-
-void agent_stack_reset(struct agent_thread *thread);
-
-/* After a fork: the open calls are written to the new ring, as inherited. */
-void agent_stack_inherit(struct agent_thread *thread);

@@ -1,6 +1,5 @@
 #include "agent/thread.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -8,19 +7,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/stack.h"
+#include "abi/trace/trace_clock.h"
 
 enum {
     FIRST_FRAME_COUNT = 256
 };
 
-_Thread_local struct agent_thread *agent_self __attribute__((tls_model("initial-exec")));
+agent_thread_local struct agent_thread *agent_self;
 
 struct agent_thread *agent_threads;
 
-_Static_assert(sizeof(pthread_mutex_t) <= sizeof(struct trace_life), "a mutex fits");
+_Static_assert(sizeof(pthread_mutex_t) <= sizeof(struct life), "a mutex fits");
 
-static bool begin_life(struct trace_life *life)
+static bool lock_robust_mutex(struct life *life)
 {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
@@ -55,11 +54,12 @@ static struct trace_slot *claim_slot(void)
 static void *map_ring(const struct trace_slot *slot)
 {
     size_t offset = TRACE_CONTROL_SIZE + (size_t)(slot - agent.control->slots) * TRACE_RING_SIZE;
-    char *whole = mremap(agent.control, 0, offset + TRACE_RING_SIZE, MREMAP_MAYMOVE);
-    if (whole == MAP_FAILED)
+    long whole = agent_syscall(SYS_mremap, (long)agent.control, 0, (long)(offset + TRACE_RING_SIZE),
+                               MREMAP_MAYMOVE, 0, 0);
+    if (whole < 0)
         return NULL;
-    munmap(whole, offset);
-    return whole + offset;
+    agent_unmap((void *)whole, offset);
+    return (char *)whole + offset;
 }
 
 static void name_image(void)
@@ -77,9 +77,12 @@ static void open_ring(void *context)
 {
     struct agent_thread *thread = context;
     agent_unmap(thread->mapping, TRACE_RING_SIZE);
-    struct trace_slot *slot = claim_slot();
+    long pid = agent_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0),
+         tid = agent_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    long parent = agent_syscall(SYS_getppid, 0, 0, 0, 0, 0, 0);
+    struct trace_slot *slot = pid > 0 && tid > 0 ? claim_slot() : NULL;
     thread->mapping = slot ? map_ring(slot) : NULL;
-    if (!thread->mapping || !begin_life(&slot->life)) {
+    if (!thread->mapping || !lock_robust_mutex(&slot->life)) {
         if (slot)
             __atomic_store_n(&slot->state, SLOT_FREE, __ATOMIC_RELEASE);
         __atomic_add_fetch(&agent.control->threads_refused, 1, __ATOMIC_RELAXED);
@@ -87,15 +90,16 @@ static void open_ring(void *context)
         return;
     }
     name_image();
-    slot->pid = (uint32_t)getpid();
-    slot->tid = (uint32_t)agent_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0);
-    slot->parent_pid = (uint32_t)getppid();
+    slot->pid = (uint32_t)pid;
+    slot->tid = (uint32_t)tid;
+    slot->parent_pid = parent > 0 ? (uint32_t)parent : 0;
     slot->start_ticks = trace_ticks();
     slot->image = agent.image;
     slot->forked_image = agent.forked_image;
     slot->request = REQUEST_IDLE;
     slot->head = slot->tail = slot->lost = slot->interrupting = 0;
-    prctl(PR_GET_NAME, slot->name);
+    slot->name[0] = '\0';
+    agent_syscall(SYS_prctl, PR_GET_NAME, (long)slot->name, 0, 0, 0, 0);
     thread->ring = (struct agent_ring){.data = thread->mapping, .slot = slot};
     thread->serial = ++slot->serial;
     thread->image = agent.image;
@@ -109,7 +113,7 @@ static struct agent_thread *take_over_ended_thread(void)
     for (struct agent_thread *thread = agent_threads; thread; thread = thread->next) {
         const struct trace_slot *slot = __atomic_load_n(&thread->slot, __ATOMIC_ACQUIRE);
         if (slot && thread->ring.slot && /* a fork clears that */
-            (!trace_is_alive(&slot->life) || slot->serial != thread->serial)) {
+            (!life_is_held(&slot->life) || slot->serial != thread->serial)) {
             thread->slot = NULL;
             return thread;
         }
@@ -122,7 +126,8 @@ static struct agent_thread *create_thread(void)
     struct agent_thread *thread = agent_map(sizeof *thread);
     struct agent_frame *frames = agent_map(FIRST_FRAME_COUNT * sizeof *frames);
     if (!thread || !frames ||
-        madvise(thread, offsetof(struct agent_thread, holder), MADV_WIPEONFORK) < 0) {
+        agent_syscall(SYS_madvise, (long)thread, offsetof(struct agent_thread, holder),
+                      MADV_WIPEONFORK, 0, 0, 0) < 0) {
         agent_unmap(thread, sizeof *thread);
         agent_unmap(frames, FIRST_FRAME_COUNT * sizeof *frames);
         return NULL;
@@ -132,6 +137,13 @@ static struct agent_thread *create_thread(void)
     thread->next = agent_threads;
     __atomic_store_n(&agent_threads, thread, __ATOMIC_RELEASE);
     return thread;
+}
+
+void agent_stack_reset(struct agent_thread *thread)
+{
+    thread->top = thread->frames;
+    thread->top->scope = call_filter_root(&agent.settings.filter);
+    thread->pending = thread->held_size = 0;
 }
 
 static void start_thread(void *context)
@@ -157,7 +169,7 @@ static void start_thread(void *context)
         return;
     }
     thread->ring = (struct agent_ring){0};
-    thread->is_calling_out = thread->is_quiet = thread->is_stale = false;
+    thread->is_calling_out = thread->is_quiet = thread->is_stale = thread->has_sought_name = false;
     agent_stack_reset(thread);
     open_ring(thread);
     *result = thread;
@@ -221,15 +233,23 @@ bool agent_thread_reopen(struct agent_thread *thread)
     if (thread->is_quiet)
         return false;
     agent_thread_call_out(thread, open_ring, thread);
-    agent_stack_inherit(thread);
+    uint64_t now = trace_ticks();
+    thread->pending = thread->held_size = 0;
+    for (struct agent_frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
+        if (!(frame->state & (FRAME_WRITTEN | FRAME_PENDING)))
+            continue;
+        frame->state = (frame->state & ~FRAME_WRITTEN) | FRAME_PENDING | FRAME_INHERITED;
+        frame->start = now;
+        frame->values_offset = frame->values_size = 0;
+        thread->pending++;
+    }
     return !thread->is_quiet;
 }
 
 static bool is_running(const struct agent_thread *thread)
 {
     const struct trace_slot *slot = __atomic_load_n(&thread->slot, __ATOMIC_ACQUIRE);
-    return slot && thread->ring.slot && trace_is_alive(&slot->life) &&
-           slot->serial == thread->serial;
+    return slot && thread->ring.slot && life_is_held(&slot->life) && slot->serial == thread->serial;
 }
 
 void agent_threads_make_stale(void)

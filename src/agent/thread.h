@@ -35,6 +35,37 @@ struct agent_ring {
     uint64_t lost_since;
     uint32_t lost_exits;
     bool has_lost;
+    bool is_scratch;        /* pyweft does not read it; see python/calibration.h */
+    uint64_t waiting_since; /* for room, in the current ring_put; or 0 */
+};
+
+enum agent_frame_kind {
+    FRAME_OF_NOTHING,  /* the floor */
+    FRAME_OF_NATIVE,   /* key: the address of its return slot */
+    FRAME_OF_PYTHON,   /* key: the interpreter's frame */
+    FRAME_OF_CALLABLE, /* key: the interpreter's frame that called it */
+};
+
+enum agent_frame_state {
+    FRAME_WRITTEN = 1 << 0, /* its entry is in the ring */
+    FRAME_PENDING = 1 << 1,
+    FRAME_INHERITED = 1 << 2,
+    FRAME_ENDED = 1 << 3,       /* it has returned, and goes when the frames above it have */
+    FRAME_ABOVE_ENDED = 1 << 4, /* so the next one down may have to go with it */
+};
+
+struct agent_frame {
+    uintptr_t key;
+    uint64_t spare;     /* for whoever opened it */
+    const void *result; /* how to find a native call's, if that is recorded */
+    uint64_t start;     /* while it is pending */
+    struct trace_function function;
+    uint8_t kind;         /* enum agent_frame_kind */
+    uint8_t state;        /* enum agent_frame_state */
+    uint16_t values_size; /* of its arguments, while it is pending */
+    bool is_evaluated;    /* a Python call whose end the frame evaluator will report */
+    uint32_t values_offset;
+    call_scope scope; /* only if there are filters */
 };
 
 struct agent_thread {
@@ -46,7 +77,7 @@ struct agent_thread {
     uintptr_t holder;    /* the stack pointer of the hook that holds it, or 0 */
     bool is_calling_out; /* so a hook that comes now is no loss */
     bool is_quiet;       /* nothing more will be written */
-    bool is_stale;       /* it is of an earlier trace; see abi/trace_attach.h */
+    bool is_stale;       /* it is of an earlier trace; see abi/trace/trace_attach.h */
 
     /* The shadow stack; see stack.h. frames[0] is a floor, and no call. */
     struct agent_frame *top, *frames, *last;
@@ -54,7 +85,8 @@ struct agent_thread {
     uint8_t *held_values; /* the arguments of those */
     uint32_t held_size, held_capacity;
 
-    void *python_state; /* as of its last event; alive while a Python call is on top */
+    bool has_sought_name; /* see python/thread_name.h */
+    void *python_state;   /* as of its last event; alive while a Python call is on top */
     struct agent_thread *next;
     void *mapping; /* of the ring */
     struct trace_slot *slot;
@@ -68,7 +100,7 @@ struct agent_thread {
 extern struct agent_thread *agent_threads;
 
 /* NULL until the thread's first hook, and AGENT_NO_THREAD if it cannot be traced. */
-extern _Thread_local struct agent_thread *agent_self __attribute__((tls_model("initial-exec")));
+extern agent_thread_local struct agent_thread *agent_self;
 
 #define AGENT_NO_THREAD ((struct agent_thread *)1)
 
@@ -102,7 +134,11 @@ abi_inline void agent_release(struct agent_thread *thread)
 /* agent_call_out, for code that may itself be traced. */
 void agent_thread_call_out(struct agent_thread *thread, void (*function)(void *), void *context);
 
-/* Gives the thread a ring of its own after a fork. False if it has gone quiet. */
+/* Empties its shadow stack. */
+void agent_stack_reset(struct agent_thread *thread);
+
+/* After a fork: gives it a new ring, and marks its open calls as inherited. False if it is quiet.
+ */
 bool agent_thread_reopen(struct agent_thread *thread);
 
 /* Before a new trace: each thread will start anew at its next hook. Waits for those in one. */

@@ -7,6 +7,9 @@ enum {
     VALUE_STRING_LIMIT = 96 /* characters kept of one string */
 };
 
+/* Copies from an address that may be bad. Returns how many bytes could be read. */
+size_t agent_read(void *to, uintptr_t from, size_t size);
+
 abi_inline struct agent_values *values_begin(struct agent_thread *thread)
 {
     thread->values.size = 0;
@@ -27,9 +30,3 @@ void values_put_text(struct agent_values *values, const char *text);
 
 /* A bad pointer is shown as its address. */
 void values_put_c_string(struct agent_values *values, uintptr_t address);
-
-/*
- * A PyObject *, as its value or its type. It runs no code of the interpreter's and needs no GIL.
- * What is not a live object is shown as its address.
- */
-void values_put_python_object(struct agent_values *values, uintptr_t address);

@@ -1,41 +1,72 @@
 #include "analysis/describe.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/log.h"
+#include "base/text/command_line.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "base/text/wall_time.h"
 #include "capture/loss.h"
 
-bool describe_next_argument(struct str *command, struct str *argument)
+void describe_arguments(const struct capture *capture, const struct view_options *options,
+                        process_id id, struct buffer *out)
 {
-    if (!command->size)
-        return false;
-    *argument = (struct str){command->data, strnlen(command->data, command->size)};
-    size_t taken = MIN(argument->size + 1, command->size);
-    *command = (struct str){command->data + taken, command->size - taken};
-    return true;
+    struct str command = capture_string(capture, capture->processes.data[id].command);
+    struct str title = command_line_title(command);
+    if (!options->command_line) {
+        command_line_put_head(out, command);
+    } else if (title.size) {
+        buffer_put(out, title.data, title.size);
+        buffer_put_u8(out, 0);
+    } else {
+        buffer_put(out, command.data, command.size);
+    }
 }
 
-void describe_command(const struct capture *capture, process_id id, struct buffer *out)
+void describe_command(const struct capture *capture, const struct view_options *options,
+                      process_id id, struct buffer *out)
 {
-    struct str rest = capture_string(capture, capture->processes.data[id].command), argument;
-    while (describe_next_argument(&rest, &argument)) {
+    cleanup(buffer_deinit) struct buffer arguments = {0};
+    describe_arguments(capture, options, id, &arguments);
+    for (struct str rest = buffer_str(&arguments), argument; command_line_next(&rest, &argument);) {
         text_put_shell_word(out, argument);
         if (rest.size)
             text_put(out, " ");
     }
 }
 
-void describe_target(const struct capture *capture, struct buffer *out)
+void describe_words(const struct capture *capture, const struct view_options *options,
+                    process_id id, struct buffer *out)
+{
+    size_t start = out->size;
+    describe_arguments(capture, options, id, out);
+    while (out->size > start && !out->data[out->size - 1])
+        out->size--;
+    for (size_t at = start; at < out->size; at++)
+        out->data[at] = out->data[at] ? out->data[at] : ' ';
+}
+
+process_id find_parent(const struct capture *capture, process_id id)
+{
+    uint32_t pid = capture->processes.data[id].parent_pid;
+    while (--id && capture->processes.data[id].pid != pid)
+        continue;
+    return id;
+}
+
+void describe_target(const struct capture *capture, const struct view_options *options,
+                     struct buffer *out)
 {
     process_id id = 1;
     while (id < capture->processes.size && !capture->processes.data[id].python_version)
         id++;
     if (id < capture->processes.size) {
-        describe_command(capture, id, out);
+        describe_command(capture, options, id, out);
         buffer_printf(out, " (Python %s)",
                       capture_string(capture, capture->processes.data[id].python_version).data);
     } else if (capture->processes.size > 1) {
-        describe_command(capture, 1, out);
+        describe_command(capture, options, 1, out);
     } else {
         text_put(out, "no process");
     }
@@ -57,6 +88,39 @@ void describe_session(const struct capture *capture, struct buffer *out)
         buffer_printf(out, " with %s", capture_string(capture, capture->session.backend).data);
 }
 
+static struct quantity clock_time(const struct capture *capture, uint64_t since_start_ns)
+{
+    const struct capture_session *session = &capture->session;
+    return format_wall_time(session->start_ns + (uint64_t)session->wall_offset_ns + since_start_ns);
+}
+
+void describe_start(const struct capture *capture, struct buffer *out)
+{
+    if (capture->session.wall_offset_ns)
+        buffer_printf(out, ", from %s", clock_time(capture, 0).text);
+}
+
+static struct quantity bound(const struct capture *capture, const struct view_options *options,
+                             uint64_t ns)
+{
+    return clock_range_is_given(&options->clock) ? clock_time(capture, ns) : format_duration(ns);
+}
+
+void describe_part(const struct capture *capture, const struct view_options *options,
+                   struct buffer *out)
+{
+    if (options->range.from_ns)
+        buffer_printf(out, ", from %s", bound(capture, options, options->range.from_ns).text);
+    if (options->range.to_ns)
+        buffer_printf(out, ", up to %s", bound(capture, options, options->range.to_ns).text);
+    if (options->slowest > 0)
+        buffer_printf(out, ", in the slowest %g%% of spans", options->slowest);
+    else if (options->span)
+        text_put(out, ", in spans");
+    if (options->span)
+        buffer_printf(out, " named %s", options->span);
+}
+
 void describe_loss(const struct capture *capture, const struct capture_loss *loss,
                    struct buffer *out)
 {
@@ -75,16 +139,36 @@ void describe_thread(const struct capture *capture, thread_id id, struct buffer 
                   thread->tid);
 }
 
+void warn_of_capture_losses(const struct capture *capture)
+{
+    vector_for_each(loss, &capture->losses) {
+        cleanup(buffer_deinit) struct buffer text = {0};
+        describe_loss(capture, loss, &text);
+        log_warning("%s", buffer_str(&text).data);
+    }
+}
+
+bool describe_caveat(const struct capture *capture, size_t index, struct buffer *out)
+{
+    size_t losses = !capture->complete,
+           notes = losses + capture->losses.size; /* where each starts */
+    if (index >= notes + capture->notes.size)
+        return false;
+    if (index >= notes) {
+        buffer_printf(out, "Note: %s",
+                      capture_string(capture, capture->notes.data[index - notes]).data);
+    } else if (index >= losses) {
+        text_put(out, "Lost: ");
+        describe_loss(capture, &capture->losses.data[index - losses], out);
+    } else {
+        text_put(out, "The capture is incomplete");
+    }
+    return true;
+}
+
 void describe_caveats(const struct capture *capture, struct buffer *out)
 {
-    size_t start = out->size;
-    if (!capture->complete)
-        text_put(out, "The capture is incomplete");
-    vector_for_each(loss, &capture->losses) {
-        buffer_printf(out, "%sLost: ", out->size > start ? "; " : "");
-        describe_loss(capture, loss, out);
-    }
-    vector_for_each(note, &capture->notes)
-        buffer_printf(out, "%sNote: %s", out->size > start ? "; " : "",
-                      capture_string(capture, *note).data);
+    cleanup(buffer_deinit) struct buffer one = {0};
+    for (size_t i = 0; describe_caveat(capture, i, &one); i++, one.size = 0)
+        buffer_printf(out, "%s%s", i ? "; " : "", buffer_str(&one).data);
 }

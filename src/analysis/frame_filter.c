@@ -17,7 +17,7 @@ unsigned frame_traits(const struct capture *capture, const struct view_options *
     const char *name = capture_string(capture, frame->name).data;
     unsigned traits = 0;
     if (frame->kind == FRAME_PYTHON)
-        traits |= TRAIT_PYTHON;
+        traits |= TRAIT_PYTHON | (options->like_py_spy ? TRAIT_SHOW : 0);
     if (frame->kind == FRAME_GAP) {
         traits |= TRAIT_GAP;
         if (strstr(name, "Python") || strcmp(name, "[depth limit]") == 0)
@@ -26,14 +26,22 @@ unsigned frame_traits(const struct capture *capture, const struct view_options *
     if (frame_in_interpreter(capture, frame))
         traits |= TRAIT_INTERPRETER;
 
+    /* In a dump or an imported profile, an offset may be all that there is to go by. */
+    if (frame->kind == FRAME_NATIVE && (frame->flags & FRAME_UNNAMED) &&
+        capture->session.kind != CAPTURE_OTHER)
+        traits |= TRAIT_UNNAMED;
+
     enum plumbing plumbing = plumbing_classify(capture, frame);
     if (plumbing != PLUMBING_NONE)
         traits |= plumbing == PLUMBING_ALWAYS ? TRAIT_PLUMBING : TRAIT_ROOT_PLUMBING;
 
     const char *origin = frame_origin(capture, frame);
-    if (pattern_list_matches(&options->show, name, origin))
+    const char *file = capture_string(capture, frame->file).data;
+    if (pattern_list_matches(&options->focus, name, origin, file))
+        traits |= TRAIT_FOCUS | TRAIT_SHOW;
+    if (pattern_list_matches(&options->show, name, origin, file))
         traits |= TRAIT_SHOW;
-    if (pattern_list_matches(&options->hide, name, origin))
+    if (pattern_list_matches(&options->hide, name, origin, file))
         traits |= TRAIT_HIDE;
     return traits;
 }
@@ -50,7 +58,10 @@ unsigned frame_place_of_callee(unsigned traits, unsigned place)
 static bool is_plumbing_here(unsigned traits, unsigned place)
 {
     bool leads_to_python = (place & PLACE_ABOVE_PYTHON) && !(place & PLACE_BELOW_PYTHON);
-    return (traits & TRAIT_PLUMBING) ||
+    /* The first frame of a library's own thread has no caller to fold into. */
+    bool folds =
+        (traits & TRAIT_UNNAMED) && ((place & PLACE_PAST_ROOT) || (traits & TRAIT_INTERPRETER));
+    return folds || (traits & TRAIT_PLUMBING) ||
            ((traits & TRAIT_ROOT_PLUMBING) && !(place & PLACE_PAST_ROOT)) ||
            ((traits & TRAIT_INTERPRETER) && leads_to_python);
 }
@@ -59,8 +70,15 @@ bool frame_is_visible(enum frame_level level, unsigned traits, unsigned place)
 {
     if (traits & (TRAIT_SHOW | TRAIT_HIDE))
         return traits & TRAIT_SHOW;
-    if (level == FRAMES_ALL || (traits & TRAIT_PYTHON))
+    if (level == FRAMES_OWN) {
+        if (!(place & PLACE_CALLED_BY_OWN) && !(traits & TRAIT_OWN))
+            return false;
+        level = FRAMES_MIXED;
+    }
+    if (level == FRAMES_ALL)
         return true;
+    if (traits & TRAIT_PYTHON)
+        return level == FRAMES_PYTHON || !(traits & TRAIT_PLUMBING);
     if (level == FRAMES_PYTHON || is_plumbing_here(traits, place))
         return false;
     if (traits & TRAIT_GAP)

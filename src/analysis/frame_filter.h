@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/view_options.h"
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* What matters of a frame wherever it is. Worked out once a frame, because globs are slow. */
 enum frame_trait {
@@ -13,6 +13,9 @@ enum frame_trait {
     TRAIT_GAP = 1 << 4,
     TRAIT_SHOW = 1 << 5,
     TRAIT_HIDE = 1 << 6,
+    TRAIT_UNNAMED = 1 << 7, /* folds into its nearest named caller */
+    TRAIT_FOCUS = 1 << 12,
+    TRAIT_OWN = 1 << 13, /* only from view_frame_traits */
 };
 
 /* What matters of the rest of the stack. 0 is the place of the root frame in a native stack. */
@@ -20,12 +23,13 @@ enum frame_place {
     PLACE_PAST_ROOT = 1 << 0, /* some caller is not plumbing */
     PLACE_BELOW_PYTHON = 1 << 1,
     PLACE_ABOVE_PYTHON = 1 << 2,
+    PLACE_CALLED_BY_OWN = 1 << 3, /* the nearest visible caller is the user's own */
 };
 
 unsigned frame_traits(const struct capture *capture, const struct view_options *options,
                       const struct capture_frame *frame);
 
-/* The place of the frame that this one calls, less PLACE_ABOVE_PYTHON. */
+/* The place of the frame that this one calls, less PLACE_ABOVE_PYTHON and PLACE_CALLED_BY_OWN. */
 unsigned frame_place_of_callee(unsigned traits, unsigned place);
 
 bool frame_is_visible(enum frame_level level, unsigned traits, unsigned place);

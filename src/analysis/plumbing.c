@@ -42,6 +42,17 @@ static const char *const interpreter_plumbing[] = {
     "vectorcall_method", "vectorcall_maybe", "vectorcall_unbound", "maybe_call_special_*",
     "_PyObject_MaybeCallSpecial*",
 
+    /* Operators, exec and imports. */
+    "binary_op", "binary_op1", "binary_iop", "binary_iop1", "ternary_op", "ternary_iop",
+    "builtin_exec", "builtin_exec_impl", "builtin___import__*", "import_name", "_PyEval_ImportName",
+    "import_find_and_load",
+
+    /* Some of those, as the tables of a stripped interpreter name them. */
+    "builtins.exec", "builtins.__import__", "type.__call__", "function.__call__", "method.__call__",
+    "builtin_function_or_method.__call__", "method-wrapper.__call__", "wrapper_descriptor.__call__",
+    "classmethod_descriptor.__call__", "instancemethod.__call__", "Context.run",
+    "generator.__next__", "generator.send", "coroutine.send",
+
     /* Resuming generators and coroutines. */
     "gen_send", "gen_send_ex*", "gen_iternext", "_PyGen_Send", "PyGen_am_send", "PyIter_Send",
     "_PyIter_Send", NULL};
@@ -72,6 +83,22 @@ static const char *const cython_plumbing[] = {
     "__Pyx_*", "__pyx_FusedFunction_*", "__pyx_nb_*", "__pyx_sq_*", "__pyx_mp_*", "__pyx_tp_*",
     NULL};
 
+/* The ways from Python, or from a thread's start, to the functions of a library. */
+static const char *const dispatch_plumbing[] = {
+    /* functools.partial, which some builds have outside the interpreter. */
+    "partial_call", "partial_vectorcall*", "partial.__call__",
+
+    /* pybind11 and nanobind. */
+    "pybind11::cpp_function::*", "pybind11::detail::argument_loader<*", "pybind11_meta_call",
+    "nanobind::detail::func_create<*", "nanobind::detail::nb_*_vectorcall*",
+
+    /* LLVM's and Intel's OpenMP. */
+    "__kmp_launch_*", "__kmp_invoke_*", "__kmp_fork_call", "__kmp_GOMP_microtask_wrapper", NULL};
+
+/* Parts of the paths of C++'s and Rust's standard libraries. */
+static const char *const standard_sources[] = {"include/c++/", "library/core/src/",
+                                               "library/alloc/src/", "library/std/src/"};
+
 static const char *const libc_modules[] = {"libc.so*", "libc-[0-9]*", "libpthread[.-]*",
                                            "ld-musl-*", NULL};
 static const char *const libc_start[] = {"__libc_start_*", "libc_start_main_stage2", "start_thread",
@@ -79,11 +106,31 @@ static const char *const libc_start[] = {"__libc_start_*", "libc_start_main_stag
 static const char *const thread_entry[] = {"clone", "clone3", "__clone*", "__GI___clone*", NULL};
 static const char *const program_entry[] = {"_start", "_start_c", "_dl_start_user", NULL};
 
-static bool matches_any(const char *const *globs, const char *text)
+bool matches_any_glob(const char *const *globs, const char *text)
 {
     for (; *globs; globs++) {
-        /* No glob starts with a wildcard, and most differ in their first character. */
-        if (**globs == *text && fnmatch(*globs, text, 0) == 0)
+        /* Most differ in their first character. */
+        if ((**globs == '*' || **globs == *text) && fnmatch(*globs, text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *module_name(const struct capture *capture, const struct capture_frame *frame)
+{
+    return path_base(capture_string(capture, capture->modules.data[frame->module].path).data);
+}
+
+bool plumbing_starts_thread(const struct capture *capture, const struct capture_frame *frame)
+{
+    const char *module = module_name(capture, frame);
+    return matches_any_glob(libc_modules, module) || starts_with(module, "libpyweft-");
+}
+
+static bool is_standard_source(const char *file)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(standard_sources); i++) {
+        if (strstr(file, standard_sources[i]))
             return true;
     }
     return false;
@@ -94,37 +141,49 @@ enum plumbing plumbing_classify(const struct capture *capture, const struct capt
     const char *name = capture_string(capture, frame->name).data;
     if (frame->kind == FRAME_JIT && starts_with(name, "py::")) /* a trampoline of -X perf */
         return PLUMBING_ALWAYS;
+    const char *file = capture_string(capture, frame->file).data;
+    /* One frame of importlib's stays, to stand for the import. */
+    if (frame->kind == FRAME_PYTHON && starts_with(file, "<frozen importlib._bootstrap") &&
+        strcmp(name, "_find_and_load") != 0)
+        return PLUMBING_ALWAYS;
     if (frame->kind != FRAME_NATIVE)
         return PLUMBING_NONE;
-    const char *module =
-        path_base(capture_string(capture, capture->modules.data[frame->module].path).data);
+    const char *module = module_name(capture, frame);
     bool unnamed = frame->flags & FRAME_UNNAMED;
 
-    if ((frame->flags & FRAME_EVAL) || matches_any(cython_plumbing, name))
+    if ((frame->flags & FRAME_EVAL) || matches_any_glob(cython_plumbing, name) ||
+        matches_any_glob(dispatch_plumbing, name))
         return PLUMBING_ALWAYS;
     /* Where no Python frames stand for the eval loop, its time must not go to its caller. */
     if (strcmp(name, "_PyEval_EvalFrameDefault") == 0 && !capture_has_calls(capture))
         return PLUMBING_NONE;
-    /* Python.h puts some of the interpreter's functions into extensions. */
     bool inlined = frame->flags & FRAME_INLINED;
+    if (inlined && is_standard_source(file))
+        return PLUMBING_ALWAYS;
+    /* Python.h puts some of the interpreter's functions into extensions. */
     bool is_pythons = frame_in_interpreter(capture, frame) ||
                       (inlined && (starts_with(name, "Py") || starts_with(name, "_Py")));
-    if (is_pythons && inlined && matches_any(inlined_plumbing, name))
+    if (is_pythons && inlined && matches_any_glob(inlined_plumbing, name))
         return PLUMBING_ALWAYS;
     if (is_pythons)
-        return matches_any(interpreter_plumbing, name) ? PLUMBING_ALWAYS : PLUMBING_NONE;
-    if (matches_any(libc_modules, module)) {
-        if (matches_any(libc_start, name))
+        return matches_any_glob(interpreter_plumbing, name) ? PLUMBING_ALWAYS : PLUMBING_NONE;
+    if (matches_any_glob(libc_modules, module)) {
+        if (matches_any_glob(libc_start, name))
             return PLUMBING_ALWAYS;
         /* A stripped libc names neither start_thread nor __libc_start_call_main. */
-        if (unnamed || matches_any(thread_entry, name))
+        if (unnamed || matches_any_glob(thread_entry, name))
             return PLUMBING_AT_ROOT;
     }
     /* Before 3.12, a traced program runs each Python call inside one of these. */
     if (starts_with(module, "libpyweft-agent") && starts_with(name, "evaluate"))
         return PLUMBING_ALWAYS;
+    /* The sampling agent stands between the program and a few of libc's functions. */
+    if (starts_with(module, "libpyweft-sampler"))
+        return PLUMBING_ALWAYS;
     /* Beside a shared libpython, the python executable is only a launcher. */
     if (starts_with(module, "python") && (unnamed || strcmp(name, "main") == 0))
         return PLUMBING_AT_ROOT;
-    return matches_any(program_entry, name) ? PLUMBING_AT_ROOT : PLUMBING_NONE;
+    if (unnamed && starts_with(module, "ld-"))
+        return PLUMBING_AT_ROOT;
+    return matches_any_glob(program_entry, name) ? PLUMBING_AT_ROOT : PLUMBING_NONE;
 }

@@ -1,7 +1,7 @@
-/* Which native frames only start a program or pass a call along, and so do no work of their own. */
+/* Which frames only start a program or pass a call along, and so do no work of their own. */
 #pragma once
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 enum plumbing {
     PLUMBING_NONE,
@@ -10,6 +10,12 @@ enum plumbing {
 };
 
 enum plumbing plumbing_classify(const struct capture *capture, const struct capture_frame *frame);
+
+/* For a frame at the root: whether it is on the way to the function that the thread was given. */
+bool plumbing_starts_thread(const struct capture *capture, const struct capture_frame *frame);
+
+/* `globs` ends with NULL, and each starts with * or with a plain character. */
+bool matches_any_glob(const char *const *globs, const char *text);
 
 static inline bool frame_in_interpreter(const struct capture *capture,
                                         const struct capture_frame *frame)

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 enum {
     LOOK_EVERY = 4096,

@@ -1,10 +1,54 @@
 #include "analysis/sites.h"
 
+#include "analysis/describe.h"
 #include "analysis/frame_filter.h"
 #include "analysis/plumbing.h"
-#include "analysis/source_path.h"
+#include "analysis/short_name.h"
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/text/text.h"
+
+static void add_path(struct site_table *table, string_id id, bool has_package)
+{
+    if (map_get(&table->path_numbers, id))
+        return;
+    struct str path = capture_string(table->capture, id);
+    struct str shown =
+        has_package ? source_path_in_package(table->capture, path) : str_after_last(path, '/');
+    vector_push(&table->paths, (struct short_path){path, shown});
+    map_put(&table->path_numbers, id, table->paths.size);
+}
+
+static struct str short_path(const struct site_table *table, string_id id)
+{
+    return table->paths.data[map_get(&table->path_numbers, id) - 1].shown;
+}
+
+static uint64_t native_name(const struct capture *capture, const struct capture_frame *frame)
+{
+    return (uint64_t)frame->name << 32 | capture->modules.data[frame->module].path;
+}
+
+/* Cython's wrappers have the name of the function that they wrap, and count as that. */
+static uint32_t own_first_line(const struct capture_frame *frame)
+{
+    return frame->flags & FRAME_WRAPPING ? 0 : frame->first_line;
+}
+
+static void survey_frames(struct site_table *table)
+{
+    const struct capture *capture = table->capture;
+    vector_for_each(frame, &capture->frames) {
+        add_path(table, frame->file, frame->kind == FRAME_PYTHON || !frame->module);
+        add_path(table, capture->modules.data[frame->module].path, false);
+        uint64_t name = native_name(capture, frame), line = own_first_line(frame);
+        if (frame->module && line) {
+            uint64_t known = map_get(&table->first_lines, name);
+            map_put(&table->first_lines, name, known && known != line ? UINT64_MAX : line);
+        }
+    }
+    if (!table->options->like_py_spy)
+        source_paths_tell_apart(table->paths.data, table->paths.size);
+}
 
 void site_table_init(struct site_table *table, const struct capture *capture,
                      const struct view_options *options)
@@ -12,6 +56,7 @@ void site_table_init(struct site_table *table, const struct capture *capture,
     *table = (struct site_table){.capture = capture, .options = options};
     vector_push(&table->functions, (struct function){0});
     vector_push(&table->sites, (struct site){0});
+    survey_frames(table);
 }
 
 void site_table_deinit(struct site_table *table)
@@ -21,7 +66,9 @@ void site_table_deinit(struct site_table *table)
     intern_deinit(&table->function_keys);
     intern_deinit(&table->site_keys);
     intern_deinit(&table->made_up_names);
-    map_deinit(&table->short_files);
+    vector_deinit(&table->paths);
+    map_deinit(&table->path_numbers);
+    map_deinit(&table->first_lines);
 }
 
 static enum category categorize(const struct capture *capture, const struct capture_frame *frame)
@@ -34,20 +81,14 @@ static enum category categorize(const struct capture *capture, const struct capt
     return frame_in_interpreter(capture, frame) ? CATEGORY_INTERPRETER : by_kind[frame->kind];
 }
 
-static struct str shown_file(struct site_table *table, const struct capture_frame *frame)
+/*
+ * Static functions and overloads share a name within a module, and their first lines tell them
+ * apart. An address with no line belongs to the function of its name, if there is only one.
+ */
+static uint32_t native_first_line(const struct site_table *table, const struct capture_frame *frame)
 {
-    struct str path = capture_string(table->capture, frame->file);
-    if (table->options->full_filenames)
-        return path;
-    if (frame->kind != FRAME_PYTHON)
-        return source_path_base(path);
-    size_t size = map_get(&table->short_files, frame->file);
-    if (!size) {
-        size = source_path_in_package(path).size + 1;
-        map_put(&table->short_files, frame->file, size);
-    }
-    size--;
-    return (struct str){path.data + path.size - size, size};
+    uint64_t line = map_get(&table->first_lines, native_name(table->capture, frame));
+    return line == UINT64_MAX ? own_first_line(frame) : (uint32_t)line;
 }
 
 struct function_key {
@@ -63,7 +104,7 @@ static function_id add_function(struct site_table *table, struct function_key ke
                                 const struct function *function)
 {
     bool added;
-    function_id id = intern(&table->function_keys, (struct str){(char *)&key, sizeof key}, &added);
+    function_id id = intern(&table->function_keys, str_of(key), &added);
     if (added)
         vector_push(&table->functions, *function);
     else if (!table->functions.data[id].file.size) /* only some addresses may have a line */
@@ -75,10 +116,22 @@ static site_id add_site(struct site_table *table, string_id file, const struct s
 {
     struct site_key key = {site->function, file, site->line, site->inlined};
     bool added;
-    site_id id = intern(&table->site_keys, (struct str){(char *)&key, sizeof key}, &added);
+    site_id id = intern(&table->site_keys, str_of(key), &added);
     if (added)
         vector_push(&table->sites, *site);
     return id;
+}
+
+static struct str shown_name(struct site_table *table, const struct capture_frame *frame)
+{
+    struct str name = capture_string(table->capture, frame->name);
+    if (frame->kind == FRAME_PYTHON && table->options->like_py_spy)
+        return str_after_last(name, '.');
+    cleanup(buffer_deinit) struct buffer text = {0};
+    if (frame->kind == FRAME_PYTHON || table->options->full_filenames || !shorten_name(name, &text))
+        return name;
+    return intern_get(&table->made_up_names,
+                      intern(&table->made_up_names, buffer_str(&text), NULL));
 }
 
 site_id site_of_frame(struct site_table *table, const struct capture_frame *frame)
@@ -87,18 +140,21 @@ site_id site_of_frame(struct site_table *table, const struct capture_frame *fram
     string_id module = capture->modules.data[frame->module].path;
     struct function function = {
         .category = categorize(capture, frame),
-        .name = capture_string(capture, frame->name),
-        .module = source_path_base(capture_string(capture, module)),
+        .name = shown_name(table, frame),
+        .module = short_path(table, module),
         .origin = frame_origin(capture, frame),
         .file = capture_string(capture, frame->file),
-        .shown_file = shown_file(table, frame),
+        .shown_file = table->options->full_filenames ? capture_string(capture, frame->file)
+                                                     : short_path(table, frame->file),
         .first_line = frame->first_line,
     };
-    struct function_key key = {
-        .category = function.category, .name = frame->name, .origin = module};
-    if (frame->kind == FRAME_PYTHON) {
-        key.origin = frame->file;
-        key.first_line = frame->first_line;
+    if (function.name.data != capture_string(capture, frame->name).data)
+        function.long_name = capture_string(capture, frame->name);
+    struct function_key key = {function.category, frame->name, frame->file, frame->first_line,
+                               false};
+    if (frame->kind != FRAME_PYTHON && frame->module) {
+        key.origin = module;
+        key.first_line = native_first_line(table, frame);
     }
 
     struct site site = {
@@ -125,7 +181,7 @@ static site_id made_up_site(struct site_table *table, enum category category, st
         .shown_file = empty,
     };
     struct function_key key = {.category = category, .name = name_id, .made_up = true};
-    struct site site = {add_function(table, key, &function), empty, empty, 0, false};
+    struct site site = {add_function(table, key, &function), empty, .shown_file = empty};
     return add_site(table, 0, &site);
 }
 
@@ -134,14 +190,45 @@ site_id site_of_gap(struct site_table *table, const char *name)
     return made_up_site(table, CATEGORY_GAP, str_from(name));
 }
 
+/* In a capture, the main thread and those that Python has not named have the program's name. */
+static const char *python_name(const struct capture *capture, const struct capture_thread *thread)
+{
+    uint32_t pid = capture->processes.data[thread->process].pid;
+    if (thread->tid == pid)
+        return "MainThread";
+    vector_for_each(other, &capture->threads) {
+        if (other->tid == pid && other->name == thread->name)
+            return "";
+    }
+    return capture_string(capture, thread->name).data;
+}
+
 site_id site_of_thread(struct site_table *table, thread_id id)
 {
     const struct capture_thread *thread = &table->capture->threads.data[id];
     cleanup(buffer_deinit) struct buffer name = {0};
     buffer_printf(&name, "thread (%u)", thread->tid);
-    if (thread->name)
-        buffer_printf(&name, ": %s", capture_string(table->capture, thread->name).data);
+    const char *given = table->options->like_py_spy
+                            ? python_name(table->capture, thread)
+                            : capture_string(table->capture, thread->name).data;
+    if (*given)
+        buffer_printf(&name, ": %s", given);
     return made_up_site(table, CATEGORY_THREAD, buffer_str(&name));
+}
+
+site_id site_of_process(struct site_table *table, process_id id)
+{
+    cleanup(buffer_deinit) struct buffer name = {0};
+    buffer_printf(&name, "process %u:\"", table->capture->processes.data[id].pid);
+    describe_words(table->capture, table->options, id, &name);
+    text_put(&name, "\"");
+    return made_up_site(table, CATEGORY_THREAD, buffer_str(&name));
+}
+
+site_id site_of_label(struct site_table *table, const char *key, string_id value)
+{
+    auto_free char *name = xasprintf("%s=%s", key, capture_string(table->capture, value).data);
+    return made_up_site(table, CATEGORY_LABEL, str_from(name));
 }
 
 void site_put_location(const struct site_table *table, site_id id, struct buffer *out)
@@ -166,18 +253,21 @@ void site_put_label(const struct site_table *table, site_id id, struct buffer *o
     }
 }
 
+void site_put_json_line(const struct site *site, struct json *json)
+{
+    json_known_str(json, "file", site->file);
+    json_known_uint(json, "line", site->line);
+}
+
 void site_put_json(const struct site_table *table, site_id id, struct json *json)
 {
     const struct site *site = site_get(table, id);
     const struct function *function = site_function(table, id);
     json_string(json, "kind", category_kind_name(function->category));
-    json_str(json, "name", function->name);
+    json_str(json, "name", function_whole_name(function));
     json_known_str(json, "module", function->module);
-    json_known_str(json, "file", site->file);
-    if (site->line)
-        json_uint(json, "line", site->line);
-    if (site->inlined)
-        json_bool(json, "inlined", true);
+    site_put_json_line(site, json);
+    json_flag(json, "inlined", site->inlined);
 }
 
 const char *category_name(enum category category)
@@ -186,7 +276,7 @@ const char *category_name(enum category category)
         [CATEGORY_PYTHON] = "python", [CATEGORY_INTERPRETER] = "interpreter",
         [CATEGORY_NATIVE] = "native", [CATEGORY_JIT] = "jit",
         [CATEGORY_KERNEL] = "kernel", [CATEGORY_GAP] = "gap",
-        [CATEGORY_THREAD] = "thread",
+        [CATEGORY_THREAD] = "thread", [CATEGORY_LABEL] = "label",
     };
     return names[category];
 }

@@ -17,7 +17,7 @@ struct audit {
     const struct audit_options *options;
     VECTOR(struct share) modules;
     VECTOR(struct walked_process) processes;
-    size_t left_out; /* modules of other systems and of unknown processors */
+    size_t left_out; /* modules of other systems and of unknown architectures */
     struct map seen; /* files, by device and inode */
 };
 

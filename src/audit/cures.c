@@ -1,7 +1,7 @@
 #include "audit/cures.h"
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 static const struct {
     const char *name, *key;
@@ -25,12 +25,12 @@ const char *build_system_key(enum build_system system)
     return systems[system].key;
 }
 
-char *cure_for(const struct processor *processor, enum build_system system, bool needs_tables)
+char *cure_for(const struct architecture *arch, enum build_system system, bool needs_tables)
 {
     bool is_rust = system == BUILD_CARGO;
     const char *tables = is_rust ? " -C force-unwind-tables=yes" : " -fasynchronous-unwind-tables";
-    auto_free char *flags = xasprintf("%s%s", is_rust ? processor->rust_flags : processor->c_flags,
-                                      needs_tables ? tables : "");
+    auto_free char *flags =
+        xasprintf("%s%s", is_rust ? arch->rust_flags : arch->c_flags, needs_tables ? tables : "");
     cleanup(buffer_deinit) struct buffer text = {0};
     text_put(&text, systems[system].before);
     for (struct str rest = str_from(flags); rest.size;) {

@@ -17,4 +17,4 @@ const char *build_system_name(enum build_system system);
 const char *build_system_key(enum build_system system);
 
 /* `needs_tables` adds what lets the result be judged. The caller frees it. */
-char *cure_for(const struct processor *processor, enum build_system system, bool needs_tables);
+char *cure_for(const struct architecture *arch, enum build_system system, bool needs_tables);

@@ -1,10 +1,12 @@
+#include <archive.h>
+#include <archive_entry.h>
 #include <fts.h>
+#include <locale.h>
 #include <sys/stat.h>
 
 #include "audit/audit.h"
-#include "audit/zip.h"
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "record/diagnosis.h"
 
@@ -29,8 +31,8 @@ static struct error *audit_elf(struct audit *audit, const struct elf_file *file,
         return NULL;
     if (!is_linked)
         return error_cure(error_new("%s is not a program or a library", path), "link it first");
-    const struct processor *processor;
-    struct error *error = processor_require(&file->header, path, &processor);
+    const struct architecture *arch;
+    struct error *error = architecture_require(&file->header, path, &arch);
     if (error && origin == FOUND) {
         log_warning("%s, and is left out", error->message);
         error_destroy(error);
@@ -47,31 +49,57 @@ static struct error *audit_elf(struct audit *audit, const struct elf_file *file,
         return error_cure(error_new("%s holds no code", path), "name a binary, not its debug file");
 
     cleanup(frame_tables_deinit) struct frame_tables tables;
-    frame_tables_init(&tables, processor, file);
+    frame_tables_init(&tables, arch, file);
     audit_add_module(audit, &tables, path);
     return NULL;
 }
 
-static struct error *audit_member(struct audit *audit, const struct zip *zip,
-                                  const struct zip_member *member)
+static struct error *damaged_wheel(const char *path, const char *why)
 {
-    auto_free char *path =
-        xasprintf("%s/%.*s", zip->path, (int)member->name.size, member->name.data);
-    if (member->size < SELFMAG || !audit_wants(audit, path))
+    return error_cure(error_new("%s is damaged: %s", path, why), "download or build it anew");
+}
+
+/* Reads on until it has more than `size` bytes of the member, or all. */
+static struct error *unpack(struct archive *zip, const char *wheel, uint64_t size,
+                            struct buffer *contents)
+{
+    char piece[16 << 10];
+    for (la_ssize_t count = 1; count && contents->size <= size;) {
+        if ((count = archive_read_data(zip, piece, sizeof piece)) < 0)
+            return damaged_wheel(wheel, "a file does not match its checksum");
+        buffer_put(contents, piece, (size_t)count);
+    }
+    return NULL;
+}
+
+/* A member's name is only shown, and is never used as a path. */
+static struct error *audit_member(struct audit *audit, struct archive *zip,
+                                  struct archive_entry *member, const char *wheel)
+{
+    const char *name = archive_entry_pathname(member);
+    auto_free char *path = xasprintf("%s/%s", wheel, name ? name : "?");
+    uint64_t size = (uint64_t)archive_entry_size(member);
+    if (size < SELFMAG || !audit_wants(audit, path))
         return NULL;
+    const char *format = archive_format_name(zip); /* as in "ZIP 2.0 (deflation)" */
+    if (!ends_with(format, "(deflation)") && !ends_with(format, "(uncompressed)")) {
+        return error_cure(error_new("%s is compressed by %s, and not by deflate", wheel,
+                                    ends_with(format, "(bzip)") ? "method 12" : "another method"),
+                          "unpack it, and name the directory");
+    }
     cleanup(buffer_deinit) struct buffer contents = {0};
-    TRY(zip_read(zip, member, SELFMAG, &contents));
-    if (memcmp(contents.data, ELFMAG, SELFMAG) != 0) {
+    TRY(unpack(zip, wheel, SELFMAG, &contents));
+    if (!starts_with(buffer_str(&contents).data, ELFMAG)) {
         if (ends_with(path, ".so") || ends_with(path, ".pyd")) {
             log_warning("%s is not an ELF file, and is left out", path);
             audit->left_out++;
         }
         return NULL;
     }
-    if (member->size > MEMBER_SIZE_LIMIT)
+    if (size > MEMBER_SIZE_LIMIT)
         return error_cure(error_new("%s is too large to unpack in memory", path),
                           "unpack the wheel, and name the directory");
-    TRY(zip_read(zip, member, member->size, &contents));
+    TRY(unpack(zip, wheel, size, &contents));
     cleanup(elf_file_deinit) struct elf_file file;
     struct error *error = elf_file_open_image(contents.data, contents.size, path, &file);
     buffer_deinit(&contents);
@@ -80,11 +108,23 @@ static struct error *audit_member(struct audit *audit, const struct zip *zip,
 
 static struct error *audit_wheel(struct audit *audit, int fd, const char *path)
 {
-    cleanup(zip_deinit) struct zip zip;
-    TRY(zip_open(fd, path, &zip));
-    vector_for_each(member, &zip.members)
-        TRY(audit_member(audit, &zip, member));
-    return NULL;
+    /* libarchive gives names in the locale's encoding. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
+    struct archive *zip = archive_read_new();
+    archive_read_support_format_zip_seekable(zip);
+    struct error *error = NULL;
+    if (archive_read_open_fd(zip, fd, 64 << 10) != ARCHIVE_OK)
+        error = damaged_wheel(path, "its list of files is missing");
+    struct archive_entry *member;
+    for (int status; !error && (status = archive_read_next_header(zip, &member)) != ARCHIVE_EOF;) {
+        error = status < ARCHIVE_WARN ? damaged_wheel(path, "its list of files makes no sense")
+                                      : audit_member(audit, zip, member, path);
+    }
+    archive_read_free(zip);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return error;
 }
 
 static bool is_core(const GElf_Ehdr *header)
@@ -107,11 +147,10 @@ static struct error *audit_file(struct audit *audit, const char *path, enum orig
     }
     if (fd >= 0 && !audit_is_new_file(audit, fd))
         return NULL;
-    if (ends_with(path, ".whl") || (origin == NAMED && zip_is_at(fd)))
-        return audit_wheel(audit, fd, path);
-
     GElf_Ehdr header = {0};
     file_read_at(fd, 0, &header, offsetof(GElf_Ehdr, e_version));
+    if (ends_with(path, ".whl") || (origin == NAMED && memcmp(header.e_ident, "PK", 2) == 0))
+        return audit_wheel(audit, fd, path);
     bool is_elf = memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
     if (origin == FOUND && (!is_elf || is_core(&header)))
         return NULL;

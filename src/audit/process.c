@@ -14,7 +14,7 @@ enum {
 
 static const struct process *latest_process(const struct dump *dump)
 {
-    return tracker_process(&dump->tracker, vector_last(&dump->processes)->pid);
+    return registry_process(&dump->registry, vector_last(&dump->processes)->pid);
 }
 
 /* The vDSO is the kernel's, and no flag of the user's changes it. */

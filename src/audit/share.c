@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cpython/binary.h"
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 
 enum {
     /* What the compiler's start-up files and alignment add to any module, with no tables. */
@@ -36,7 +36,7 @@ static void find_glue(const struct frame_tables *tables, struct map *starts)
     for (const char *name; (name = elf_symbols_next(&symbols, &symbol));) {
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             if (strcmp(name, names[i]) == 0)
-                map_put(starts, symbol.st_value & tables->processor->code_mask, true);
+                map_put(starts, symbol.st_value & tables->arch->code_mask, true);
         }
     }
 }
@@ -65,37 +65,36 @@ static void name_offenders(struct share *share, const struct elf_file *file,
 
 void share_measure(struct share *share, const struct frame_tables *tables, const char *path)
 {
-    const struct processor *processor = tables->processor;
+    const struct architecture *arch = tables->arch;
     cleanup(python_binary_deinit) struct python_binary python;
     python_binary_inspect(tables->file, &python);
-    *share = (struct share){xstrdup(path), processor, .is_interpreter = python.is_interpreter};
+    *share = (struct share){xstrdup(path), arch, .is_interpreter = python.is_interpreter};
 
     const struct function_range *largest[OFFENDER_LIMIT] = {0};
-    uint64_t by_layout[ARRAY_SIZE(processor->layouts)] = {0}, covered = 0, last_end = 0;
+    uint64_t by_layout[ARRAY_SIZE(arch->layouts)] = {0}, covered = 0, last_end = 0;
     cleanup(map_deinit) struct map glue = {0};
     find_glue(tables, &glue);
     vector_for_each(function, &tables->functions) {
         const struct frame_layout *layout;
-        enum frame_habit habit = habit_of(tables, function, &layout);
+        enum fp_usage usage = fp_usage_of(tables, function, &layout);
         uint64_t size = function->end - function->start, padding = function->start - last_end;
         covered += size + (padding < FUNCTION_ALIGNMENT ? padding : 0);
         last_end = function->end;
         if (map_get(&glue, function->start))
             continue;
-        share->bytes[habit] += size;
-        share->functions[habit]++;
-        if (habit == HABIT_OMITS || habit == HABIT_UNWALKABLE)
+        share->bytes[usage] += size;
+        share->functions[usage]++;
+        if (usage == FP_OMITS || usage == FP_UNWALKABLE)
             keep_if_larger(largest, function);
-        if (habit != HABIT_KEEPS)
+        if (usage != FP_KEEPS)
             continue;
-        by_layout[layout - processor->layouts] += size;
+        by_layout[layout - arch->layouts] += size;
         if (!share->layout ||
-            by_layout[layout - processor->layouts] > by_layout[share->layout - processor->layouts])
+            by_layout[layout - arch->layouts] > by_layout[share->layout - arch->layouts])
             share->layout = layout;
     }
     uint64_t code_size = functions_code_size(tables->file);
-    share->bytes[processor->always_keeps ? HABIT_KEEPS : HABIT_UNKNOWN] +=
-        code_size - MIN(covered, code_size);
+    share->bytes[arch->always_keeps ? FP_KEEPS : FP_UNKNOWN] += code_size - MIN(covered, code_size);
     name_offenders(share, tables->file, largest);
 }
 
@@ -108,23 +107,23 @@ void share_deinit(struct share *share)
 
 static uint64_t framed_bytes(const struct share *share)
 {
-    return share->bytes[HABIT_KEEPS] + share->bytes[HABIT_OMITS] + share->bytes[HABIT_UNWALKABLE];
+    return share->bytes[FP_KEEPS] + share->bytes[FP_OMITS] + share->bytes[FP_UNWALKABLE];
 }
 
 double share_percent(const struct share *share)
 {
-    return framed_bytes(share) ? percent(share->bytes[HABIT_KEEPS], framed_bytes(share)) : 100;
+    return framed_bytes(share) ? percent(share->bytes[FP_KEEPS], framed_bytes(share)) : 100;
 }
 
 bool share_is_known(const struct share *share)
 {
-    uint64_t judged = framed_bytes(share) + share->bytes[HABIT_FRAMELESS];
+    uint64_t judged = framed_bytes(share) + share->bytes[FP_FRAMELESS];
     /* However small, a function that has a name and a size is no glue. */
-    if (!framed_bytes(share) && share->functions[HABIT_UNKNOWN])
+    if (!framed_bytes(share) && share->functions[FP_UNKNOWN])
         return false;
     /* On ARM and RISC-V, the functions of a stripped file that it exports stand for the others. */
-    uint64_t tolerated = share->processor->read_prologue ? 9 * judged : judged;
-    return share->bytes[HABIT_UNKNOWN] <= MAX(tolerated, GLUE_SIZE);
+    uint64_t tolerated = share->arch->read_prologue ? 9 * judged : judged;
+    return share->bytes[FP_UNKNOWN] <= MAX(tolerated, GLUE_SIZE);
 }
 
 bool share_passes(const struct share *share, double threshold)

@@ -1,7 +1,7 @@
 /* How much of one binary keeps frame pointers. */
 #pragma once
 
-#include "processor/habit.h"
+#include "architecture/fp_usage.h"
 #include "symbols/symbol_table.h"
 
 enum {
@@ -10,10 +10,10 @@ enum {
 
 struct share {
     char *path;
-    const struct processor *processor;
+    const struct architecture *arch;
     const struct frame_layout *layout; /* that of most code that keeps one, or NULL */
     bool is_interpreter;
-    uint64_t bytes[HABIT_COUNT], functions[HABIT_COUNT];
+    uint64_t bytes[FP_USAGE_COUNT], functions[FP_USAGE_COUNT];
     char *offenders[OFFENDER_LIMIT]; /* the largest functions that break the chain, or NULL */
 };
 

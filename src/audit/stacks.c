@@ -28,12 +28,6 @@ void walked_process_deinit(struct walked_process *walked)
     free(walked->core);
 }
 
-/* Equal texts get one pointer. */
-static const char *keep(struct walked_process *walked, const char *text)
-{
-    return intern_get(&walked->names, intern(&walked->names, str_from(text), NULL)).data;
-}
-
 static const struct symbol_table *symbols_of(struct walked_process *walked, struct module *module)
 {
     struct symbol_table *symbols = map_get_pointer(&walked->symbols, (uintptr_t)module);
@@ -55,17 +49,17 @@ static struct walked_frame describe(struct walked_process *walked, const struct 
     const struct function_range *function =
         tables ? functions_find(&tables->functions, location->address) : NULL;
     const struct frame_layout *layout;
-    enum frame_habit habit = tables ? habit_of(tables, function, &layout) : HABIT_UNKNOWN;
+    enum fp_usage usage = tables ? fp_usage_of(tables, function, &layout) : FP_UNKNOWN;
     uint64_t start = location->function ? location->function : location->address;
     auto_free char *name =
         share_name_function(symbols_of(walked, module), start, location->address);
     return (struct walked_frame){
-        .module = keep(walked, module->path),
-        .function = keep(walked, name),
+        .module = intern_text(&walked->names, module->path),
+        .function = intern_text(&walked->names, name),
         .class = module->is_anonymous                       ? CLASS_JIT
                  : python_binary_of(module)->is_interpreter ? CLASS_PYTHON
                                                             : CLASS_OTHER,
-        .breaks = habit == HABIT_OMITS || habit == HABIT_UNWALKABLE,
+        .breaks = usage == FP_OMITS || usage == FP_UNWALKABLE,
     };
 }
 
@@ -73,7 +67,7 @@ static struct walked_frame describe(struct walked_process *walked, const struct 
 static bool resume_after(struct portable_walk *walk, const struct native_frame *frame)
 {
     struct frame_state state = {.pc = frame->pc};
-    frame_state_set(&state, walk->processor->sp, frame->sp);
+    frame_state_set(&state, walk->arch->sp, frame->sp);
     portable_start(walk, &state);
     return frame->cfa == frame->sp && portable_leave_signal_frame(walk);
 }
@@ -85,7 +79,7 @@ static bool resume_after(struct portable_walk *walk, const struct native_frame *
 static void mark_found(struct portable_walk *walk, const struct native_stack *native, size_t first,
                        size_t last, struct walked_stack *stack)
 {
-    chain_links links = {0};
+    auto_vector chain_links links = {0};
     portable_follow_chain(walk, &links);
     stack->frames.data[first].is_found = true;
     size_t next = first + 1;
@@ -99,7 +93,6 @@ static void mark_found(struct portable_walk *walk, const struct native_stack *na
             }
         }
     }
-    vector_deinit(&links);
 }
 
 /* The kernel's signal frames are in no chain, so each part between them is walked by itself. */
@@ -190,7 +183,8 @@ static void keep_stack(struct walked_process *walked, struct walked_stack *stack
 static struct frame_state host_state(const struct registers *registers)
 {
     struct frame_state state = {.pc = registers->value[REGISTER_PC], .is_interrupted = true};
-    for (unsigned slot = 0; slot < MIN(processor_host()->registers.count, REGISTER_COUNT); slot++) {
+    for (unsigned slot = 0; slot < MIN(architecture_host()->registers.count, REGISTER_COUNT);
+         slot++) {
         if (registers->known & REGISTER_BIT(slot))
             frame_state_set(&state, slot, registers->value[slot]);
     }
@@ -205,10 +199,10 @@ static struct frame_state host_state(const struct registers *registers)
 static void recover_registers(const struct portable_walk *walk, const struct native_stack *native,
                               struct frame_state *state)
 {
-    const struct processor *processor = walk->processor;
-    const struct frame_layout *layout = processor->layouts;
+    const struct architecture *arch = walk->arch;
+    const struct frame_layout *layout = arch->layouts;
     if (native->frames.size > 1)
-        frame_state_set(state, processor->return_address, native->frames.data[1].pc);
+        frame_state_set(state, arch->return_address, native->frames.data[1].pc);
     vector_for_each(frame, &native->frames) {
         struct portable_place place =
             portable_locate(walk, frame->pc, frame == native->frames.data);
@@ -219,7 +213,7 @@ static void recover_registers(const struct portable_walk *walk, const struct nat
         if (link->kind == PLACE_SAME)
             continue;
         if (link->kind == PLACE_SAVED &&
-            habit_of(place.tables, place.function, &layout) == HABIT_KEEPS)
+            fp_usage_of(place.tables, place.function, &layout) == FP_KEEPS)
             frame_state_set(state, layout->pointer,
                             frame->cfa + (uint64_t)(link->offset - layout->link));
         return;
@@ -230,13 +224,13 @@ void walked_process_add(struct walked_process *walked, struct dump *dump,
                         const struct process *process, const struct dump_thread *thread)
 {
     struct portable_walk walk = {
-        .processor = dump->core ? dump->core->processor : processor_host(),
+        .arch = dump->core ? dump->core->arch : architecture_host(),
         .space = &process->space,
         .snapshot = dump->core ? NULL : &thread->snapshot,
     };
     const struct native_stack *native = dump_unwind(dump, process, thread);
     struct frame_state state = dump->core ? thread->state : host_state(&thread->snapshot.registers);
-    if (!frame_state_has(&state, walk.processor->layouts->pointer))
+    if (!frame_state_has(&state, walk.arch->layouts->pointer))
         recover_registers(&walk, native, &state);
     portable_start(&walk, &state);
 

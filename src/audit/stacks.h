@@ -49,7 +49,7 @@ struct walked_process {
 
 void walked_process_deinit(struct walked_process *walked);
 
-/* `process` is the tracker's. */
+/* `process` is the registry's. */
 void walked_process_add(struct walked_process *walked, struct dump *dump,
                         const struct process *process, const struct dump_thread *thread);
 

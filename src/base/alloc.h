@@ -16,3 +16,13 @@ void *xmemdup(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) __attribute__((returns_nonnull));
+
+/* In a function whose last parameters are `format, ...`: the text that they give, to free. */
+#define format_arguments(format)                                                                   \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        char *formatted = xvasprintf(format, arguments);                                           \
+        va_end(arguments);                                                                         \
+        formatted;                                                                                 \
+    })

@@ -33,10 +33,7 @@ void buffer_put_zigzag(struct buffer *buffer, int64_t value)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    auto_free char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    auto_free char *text = format_arguments(format);
     buffer_put(buffer, text, strlen(text));
 }
 
@@ -45,4 +42,10 @@ struct str buffer_str(struct buffer *buffer)
     buffer_put_u8(buffer, 0);
     buffer->size--;
     return (struct str){(const char *)buffer->data, buffer->size};
+}
+
+void buffer_put_sized(struct buffer *buffer, struct str text)
+{
+    buffer_put_varint(buffer, text.size);
+    buffer_put(buffer, text.data, text.size);
 }

@@ -40,6 +40,7 @@ static inline void buffer_put_u8(struct buffer *buffer, uint8_t value)
 void buffer_put_le(struct buffer *buffer, uint64_t value, size_t size);
 void buffer_put_varint(struct buffer *buffer, uint64_t value);
 void buffer_put_zigzag(struct buffer *buffer, int64_t value);
+void buffer_put_sized(struct buffer *buffer, struct str text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) printf_like(2);
 
 /* The contents, followed by a NUL that is not counted. Valid until the buffer changes. */

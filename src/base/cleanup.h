@@ -10,6 +10,7 @@
 #define cleanup(function) __attribute__((cleanup(function)))
 
 #define auto_free cleanup(cleanup_free)
+#define auto_vector cleanup(cleanup_free) /* a VECTOR starts with its memory */
 #define auto_close cleanup(cleanup_close)
 #define auto_fclose cleanup(cleanup_fclose)
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/str.h"
 
@@ -71,9 +72,23 @@ static inline int64_t cursor_zigzag(struct cursor *cursor)
     return (int64_t)((value >> 1) ^ -(value & 1));
 }
 
+/* A string that ends with a NUL, or NULL. */
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    size_t size = cursor->left ? strnlen((const char *)cursor->position, cursor->left) : 0;
+    return (const char *)cursor_take(cursor, size + 1);
+}
+
 /* A cursor over the next `size` bytes. */
 static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
 {
     const uint8_t *start = cursor_take(cursor, size);
     return (struct cursor){start, cursor->failed ? 0 : size, cursor->failed};
+}
+
+/* Text that follows a varint with its size. */
+static inline struct str cursor_sized(struct cursor *cursor)
+{
+    struct cursor text = cursor_slice(cursor, cursor_varint(cursor));
+    return (struct str){text.left ? (const char *)text.position : "", text.left};
 }

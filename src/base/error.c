@@ -6,26 +6,16 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 
-/* Formats the calling function's variable arguments into `result`. */
-#define FORMAT_ARGUMENTS(format, result)                                                           \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        (result) = xvasprintf(format, arguments);                                                  \
-        va_end(arguments);                                                                         \
-    } while (0)
-
 struct error *error_new(const char *format, ...)
 {
     struct error *error = xcalloc(1, sizeof *error);
-    FORMAT_ARGUMENTS(format, error->message);
+    error->message = format_arguments(format);
     return error;
 }
 
 struct error *error_errno(int errnum, const char *format, ...)
 {
-    auto_free char *what = NULL;
-    FORMAT_ARGUMENTS(format, what);
+    auto_free char *what = format_arguments(format);
     struct error *error = error_new("%s: %s", what, strerror(errnum));
     error->errnum = errnum;
     return error;
@@ -34,15 +24,14 @@ struct error *error_errno(int errnum, const char *format, ...)
 struct error *error_cure(struct error *error, const char *format, ...)
 {
     auto_free char *old = error->cure;
-    FORMAT_ARGUMENTS(format, error->cure);
+    error->cure = format_arguments(format);
     return error;
 }
 
 struct error *error_wrap(struct error *error, const char *format, ...)
 {
-    auto_free char *context = NULL;
+    auto_free char *context = format_arguments(format);
     auto_free char *old = error->message;
-    FORMAT_ARGUMENTS(format, context);
     error->message = xasprintf("%s: %s", context, old);
     return error;
 }

@@ -12,16 +12,18 @@ struct error {
     char *cure;    /* what the user can do, or NULL */
 };
 
-struct error *error_new(const char *format, ...) printf_like(1) must_check;
+#define makes_error must_check __attribute__((returns_nonnull))
+
+struct error *error_new(const char *format, ...) printf_like(1) makes_error;
 
 /* Appends the text of `errnum` to the message. */
-struct error *error_errno(int errnum, const char *format, ...) printf_like(2) must_check;
+struct error *error_errno(int errnum, const char *format, ...) printf_like(2) makes_error;
 
 /* Sets or replaces the cure, and returns `error`. */
-struct error *error_cure(struct error *error, const char *format, ...) printf_like(2) must_check;
+struct error *error_cure(struct error *error, const char *format, ...) printf_like(2) makes_error;
 
 /* Puts "CONTEXT: " before the message, and returns `error`. */
-struct error *error_wrap(struct error *error, const char *format, ...) printf_like(2) must_check;
+struct error *error_wrap(struct error *error, const char *format, ...) printf_like(2) makes_error;
 
 /* Writes the error's line to the log and destroys it. */
 void error_report(struct error *error);

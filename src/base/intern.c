@@ -20,15 +20,27 @@ static void push_copy(struct intern_table *table, struct str bytes)
     vector_push(&table->items, (struct str){copy, bytes.size});
 }
 
+/* Different bytes with the same hash take the next free key. */
+static uint32_t search(const struct intern_table *table, struct str bytes, uint64_t *key)
+{
+    *key = XXH3_64bits_withSeed(bytes.data, bytes.size, table->seed);
+    uint32_t id;
+    while ((id = (uint32_t)map_get(&table->ids, *key)) && !str_equal(intern_get(table, id), bytes))
+        ++*key;
+    return id;
+}
+
+uint32_t intern_find(const struct intern_table *table, struct str bytes)
+{
+    return search(table, bytes, &(uint64_t){0});
+}
+
 uint32_t intern(struct intern_table *table, struct str bytes, bool *added)
 {
     if (!table->seed)
         table->seed = random_number();
-    /* Different bytes with the same hash take the next free key. */
-    uint64_t key = XXH3_64bits_withSeed(bytes.data, bytes.size, table->seed);
-    uint32_t id;
-    while ((id = (uint32_t)map_get(&table->ids, key)) && !str_equal(intern_get(table, id), bytes))
-        key++;
+    uint64_t key;
+    uint32_t id = search(table, bytes, &key);
     if (added)
         *added = !id;
     if (id)

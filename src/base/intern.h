@@ -18,6 +18,9 @@ void intern_deinit(struct intern_table *table);
 /* Copies the bytes if they are new. `added` may be NULL. */
 uint32_t intern(struct intern_table *table, struct str bytes, bool *added);
 
+/* 0 if the bytes are not in the table. */
+uint32_t intern_find(const struct intern_table *table, struct str bytes);
+
 /* Takes the next id even for bytes that have one, to rebuild a table whose ids are fixed. */
 void intern_append(struct intern_table *table, struct str bytes);
 
@@ -25,4 +28,10 @@ void intern_append(struct intern_table *table, struct str bytes);
 static inline struct str intern_get(const struct intern_table *table, uint32_t id)
 {
     return table->items.data[id - 1];
+}
+
+/* The table's copy of `text`, so equal texts get one pointer. */
+static inline const char *intern_text(struct intern_table *table, const char *text)
+{
+    return intern_get(table, intern(table, str_from(text), NULL)).data;
 }

@@ -8,15 +8,17 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum {
-    PROGRESS_WIDTH = 36
+    PROGRESS_WIDTH = 36,
+    HELD_LIMIT = 1 << 20,
 };
 
 static enum log_level log_level = LOG_INFO;
 static atomic_bool progress_shown;
+static _Thread_local pid_t holder; /* the process in which this thread has called log_hold */
+static _Thread_local struct buffer held;
 
 void log_set_level(enum log_level level)
 {
@@ -52,41 +54,72 @@ static void put_progress(struct buffer *out, const char *text)
                       PROGRESS_WIDTH, text);
 }
 
+/* One write a line, so that it does not mix with the target's output. */
+static void write_once(const struct buffer *line)
+{
+    TEMP_FAILURE_RETRY(write(STDERR_FILENO, line->data, line->size));
+}
+
+static bool can_write(void)
+{
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) == 1;
+}
+
+static void write_held(void)
+{
+    if (held.size)
+        write_once(&held);
+    buffer_deinit(&held);
+}
+
+void log_hold(void)
+{
+    holder = getpid();
+}
+
+void log_retry(void)
+{
+    if (held.size && can_write())
+        write_held();
+}
+
+void log_release(void)
+{
+    holder = 0;
+    write_held();
+}
+
 void log_write(enum log_level level, const char *format, ...)
 {
     if (!log_enabled(level))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    auto_free char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    auto_free char *text = format_arguments(format);
 
-    /* One write a line, so that it does not mix with the target's output. */
     cleanup(buffer_deinit) struct buffer line = {0};
     put_progress(&line, "");
     buffer_printf(&line, "pyweft: ");
     text_put_escaped(&line, str_from(text), "");
     buffer_put_u8(&line, '\n');
-    file_write_all(STDERR_FILENO, line.data, line.size);
+    if (holder != getpid() || (!held.size && can_write()))
+        write_once(&line);
+    else if (held.size < HELD_LIMIT)
+        buffer_put(&held, line.data, line.size);
 }
 
 static void show_progress(const char *text)
 {
     cleanup(buffer_deinit) struct buffer out = {0};
-    /* The sampling thread calls this, and must not wait for a terminal that Ctrl-S has stopped. */
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) == 1)
+    if (can_write())
         put_progress(&out, text);
-    file_write_all(STDERR_FILENO, out.data, out.size);
+    if (out.size)
+        write_once(&out);
 }
 
 void log_progress(const char *format, ...)
 {
     if (!log_enabled(LOG_INFO))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    auto_free char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    auto_free char *text = format_arguments(format);
     show_progress(text);
 }
 

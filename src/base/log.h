@@ -24,6 +24,14 @@ void log_write(enum log_level level, const char *format, ...) printf_like(2);
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
 #define log_debug(...) log_write(LOG_DEBUG, __VA_ARGS__)
 
+/*
+ * Until log_release, the calling thread never waits for a terminal that Ctrl-S has stopped, or for
+ * a full pipe. Its messages are then kept, for log_retry or log_release to write.
+ */
+void log_hold(void);
+void log_retry(void);
+void log_release(void);
+
 /* Shows a few plain words until the next message or progress. Does nothing off a terminal. */
 void log_progress(const char *format, ...) printf_like(1);
 void log_progress_clear(void);

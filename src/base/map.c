@@ -82,3 +82,17 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *previo
     }
     return NULL;
 }
+
+void map_add(struct map *map, uint64_t key, uint64_t amount)
+{
+    if (amount)
+        map_put(map, key, map_get(map, key) + amount);
+}
+
+struct map_entry map_largest(const struct map *map)
+{
+    struct map_entry largest = {0};
+    map_for_each(entry, map)
+        largest = entry->value > largest.value ? *entry : largest;
+    return largest;
+}

@@ -35,6 +35,12 @@ void map_deinit_and_free(struct map *map);
 void map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);
 
+/* For a map of sums, in which an absent key stands for 0. */
+void map_add(struct map *map, uint64_t key, uint64_t amount);
+
+/* The entry with the largest value; a zeroed one if the map is empty. */
+struct map_entry map_largest(const struct map *map);
+
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
     const uint64_t golden = 0x9e3779b97f4a7c15;

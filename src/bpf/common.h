@@ -43,6 +43,13 @@ abi_inline void count(uint64_t *counter)
     __sync_fetch_and_add(counter, 1);
 }
 
+abi_inline uint64_t read_user_word(uint64_t address)
+{
+    uint64_t word = 0;
+    bpf_probe_read_user(&word, sizeof word, (const void *)address); /* NOLINT */
+    return word;
+}
+
 /* The id that `task` has in pyweft's PID namespace, or 0 if it is outside. */
 static __attribute__((noinline)) uint32_t id_in_namespace(struct task_struct *task)
 {
@@ -64,14 +71,15 @@ abi_inline uint32_t tid_of(struct task_struct *task)
 
 abi_inline uint32_t pid_of(struct task_struct *task)
 {
-    return settings.pid_namespace ? id_in_namespace(task->group_leader) : (uint32_t)task->tgid;
+    return settings.pid_namespace ? id_in_namespace(BPF_CORE_READ(task, group_leader))
+                                  : (uint32_t)task->tgid;
 }
 
 abi_inline void fill_event(struct ring_event *event, enum ring_kind kind, uint32_t pid,
                            uint32_t tid, uint64_t image)
 {
     event->kind = kind;
-    event->unused = 0;
+    event->signal = 0;
     event->lane = bpf_get_smp_processor_id() * LANE_COUNT + LANE_ATOMIC;
     event->pid = pid;
     event->tid = tid;

@@ -46,6 +46,7 @@ typedef struct {
 
 struct signal_struct {
     atomic_t live;
+    struct mm_struct *oom_mm;
 };
 
 struct thread_struct {
@@ -59,12 +60,87 @@ struct sched_entity {
     uint64_t sum_exec_runtime;
 };
 
+struct qstr {
+    uint64_t hash_len;
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct in6_addr {
+    uint32_t words[4];
+};
+
+struct sock_common {
+    uint32_t skc_daddr, skc_rcv_saddr;
+    uint16_t skc_dport, skc_num, skc_family;
+    unsigned char skc_state;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+    uint16_t sk_protocol;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct unix_address {
+    int len;
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
+};
+
 struct task_struct {
     unsigned int __state; /* NOLINT: the kernel's name */
     unsigned int flags;
     struct sched_entity se;
-    int pid, tgid;
+    unsigned long nvcsw;
+    int pid, tgid, exit_code;
     struct mm_struct *mm;
+    struct files_struct *files;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct signal_struct *signal;

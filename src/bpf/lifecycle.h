@@ -9,9 +9,11 @@ abi_inline uint64_t new_image(uint32_t pid)
     return (bpf_ktime_get_ns() ^ (uint64_t)pid << 42) | 1;
 }
 
-abi_inline void send_event(void *event, uint64_t size)
+uint64_t last_fork_ns;
+
+abi_inline void send_event(void *event, uint64_t size, bool wake)
 {
-    if (bpf_ringbuf_output(&ring, event, size, BPF_RB_NO_WAKEUP) != 0)
+    if (bpf_ringbuf_output(&ring, event, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
         count(&counters.lost_events);
 }
 
@@ -52,13 +54,15 @@ int on_fork(struct task_struct **arguments)
     }
     fork.thread_pointer = first_thread_pointer(child);
     fill_event(&fork.event, RING_FORK, pid, tid_of(child), image);
-    /* It has yet to get a processor. */
+    /* It has yet to get a CPU, and its clock starts at 0. */
     struct followed_thread *thread = follow_thread(&fork.event);
     if (thread) {
-        thread->off_ns = fork.event.time_ns;
-        thread->pool = POOL_READY;
+        thread->is_off = thread->has_clock = true;
+        thread->wait_key = WAIT_KEY_READY;
     }
-    send_event(&fork, sizeof fork);
+    /* pyweft may have slowed down, and a brief thread's name has to be read while it lives. */
+    send_event(&fork, sizeof fork, fork.event.time_ns - last_fork_ns > CALM_AFTER_NS);
+    last_fork_ns = fork.event.time_ns;
     return 0;
 }
 
@@ -75,9 +79,14 @@ int on_exec(struct task_struct **arguments)
     bpf_map_delete_elem(&interpreters, &old_image);
     struct ring_event event;
     fill_event(&event, RING_EXEC, pid, pid, followed->image);
-    follow_thread(&event);
-    /* A thread other than the first has taken that one's id, and its own sees no exit. */
+    struct followed_thread *thread = bpf_map_lookup_elem(&threads, &pid);
     uint32_t old_tid = (uint32_t)(uintptr_t)arguments[1];
+    if (thread && old_tid == (uint32_t)task->pid) {
+        thread->image = event.image; /* its clock goes on */
+    } else if ((thread = follow_thread(&event))) {
+        start_clock(thread, counts_of(task), 0);
+    }
+    /* A thread other than the first has taken that one's id, and its own sees no exit. */
     if (!settings.pid_namespace && old_tid != pid)
         bpf_map_delete_elem(&threads, &old_tid);
 
@@ -87,8 +96,9 @@ int on_exec(struct task_struct **arguments)
         return 0;
     }
     exec->event = event;
-    exec->main_stack_top = task->mm->start_stack;
-    uint64_t start = task->mm->arg_start, size = task->mm->arg_end - start;
+    exec->main_stack_top = BPF_CORE_READ(task, mm, start_stack);
+    uint64_t start = BPF_CORE_READ(task, mm, arg_start),
+             size = BPF_CORE_READ(task, mm, arg_end) - start;
     abi_opaque(size);
     if (size > COMMAND_SIZE_LIMIT)
         size = COMMAND_SIZE_LIMIT;
@@ -110,12 +120,18 @@ int on_exit(struct task_struct **arguments)
     uint64_t image = followed->image;
     struct ring_exit exit;
     __builtin_memset(&exit, 0, sizeof exit);
-    exit.is_last = task->signal->live.counter == 0;
+    exit.is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
+    exit.status = (uint16_t)task->exit_code;
+    exit.is_oom_victim = BPF_CORE_READ(task, signal, oom_mm) != NULL;
+    uint64_t user = bpf_get_current_uid_gid();
+    exit.uid = (uint32_t)user;
+    exit.gid = (uint32_t)(user >> 32);
     fill_event(&exit.event, RING_EXIT, pid, tid_of(task), image);
     struct followed_thread *thread = bpf_map_lookup_elem(&threads, &exit.event.tid);
     if (thread) {
         if (!is_paused) {
-            send_pools(thread, exit.event.tid, exit.event.time_ns);
+            clock_at_tick(thread, task, exit.event.tid, exit.event.time_ns);
+            send_pools(exit.event.tid, exit.event.time_ns);
             exit.unsampled_ns = thread->unsampled_ns;
         }
         bpf_map_delete_elem(&threads, &exit.event.tid);
@@ -124,6 +140,6 @@ int on_exit(struct task_struct **arguments)
         bpf_map_delete_elem(&interpreters, &image);
         bpf_map_delete_elem(&processes, &pid);
     }
-    send_event(&exit, sizeof exit);
+    send_event(&exit, sizeof exit, false);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* What the walk along native frames needs in the kernel. */
 #pragma once
 
-#include "abi/frame_walk.h"
+#include "abi/walk/frame_walk.h"
 #include "bpf/scratch.h"
 
 /* pyweft writes to it through a mapping. */
@@ -36,13 +36,19 @@ abi_inline const uint8_t *frame_walk_at_hand(struct frame_walk *walk, uint64_t *
     return (const uint8_t *)scratch_of_native(walk)->stack.words;
 }
 
+/* Global for the same reason as walk_python_frames. */
+__attribute__((noinline)) int take_native_frames(uint32_t lane, uint32_t index)
+{
+    struct scratch *scratch = get_scratch(lane);
+    const struct step_slot *table = bpf_map_lookup_elem(&steps, &(uint32_t){0});
+    return scratch && table &&
+           frame_walk_turn(&scratch->native, table, (struct stepped_frame *)scratch->sample_data,
+                           index == 0);
+}
+
 static long native_turn(uint32_t index, struct python_walk **walk)
 {
-    struct scratch *scratch = scratch_of(*walk);
-    struct stepped_frame *frames = (struct stepped_frame *)scratch->sample_data;
-    const struct step_slot *table = bpf_map_lookup_elem(&steps, &(uint32_t){0});
-    return table && frame_walk_turn(&scratch->native, table, frames, index == 0) ? WALK_GO_ON
-                                                                                 : WALK_STOP;
+    return take_native_frames(lane_of(scratch_of(*walk)), index) ? WALK_GO_ON : WALK_STOP;
 }
 
 /* pyweft looks there for the task that runs a coroutine, and for where a thread is parked. */

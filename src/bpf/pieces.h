@@ -1,7 +1,7 @@
 /* Sends the target's memory ahead of the record that it belongs to. */
 #pragma once
 
-#include "abi/python_walk_code.h"
+#include "abi/walk/python_walk_code.h"
 #include "bpf/scratch.h"
 
 enum {

@@ -1,12 +1,12 @@
 /* What the walker of Python stacks needs in the kernel. */
 #pragma once
 
-#include "abi/python_walk.h"
+#include "bpf/scratch.h"
 
 abi_inline bool read_python_frame(struct python_walk *walk, uint64_t address);
 #define WALK_READ_FRAME read_python_frame
 
-#include "abi/python_walk_impl.h"
+#include "abi/walk/python_walk_impl.h"
 #include "bpf/pieces.h"
 
 enum {
@@ -22,8 +22,8 @@ struct code_slot {
 struct code_slot code_slots[CODE_SLOTS];
 
 /*
- * The frames that mark the calls of the eval function are on the native stack. One bounded offset
- * takes the verifier a third of the time that a choice of two pointers does.
+ * The frames that mark the calls of the eval function are on the native stack. The offset goes
+ * through memory so that the verifier forgets which window it is in, and has one path to follow.
  */
 abi_inline const uint8_t *walk_head_at_hand(struct python_walk *walk, uint64_t address)
 {
@@ -32,12 +32,15 @@ abi_inline const uint8_t *walk_head_at_hand(struct python_walk *walk, uint64_t a
     uint64_t offset;
     if (window_has(chunk, address, walk->process.frame_head)) {
         offset = offsetof(struct scratch, chunk.words) + window_offset(chunk, CHUNK_ROOM, address);
-        abi_opaque(offset);
     } else if (window_has(stack, address, walk->process.frame_head)) {
         offset = offsetof(struct scratch, stack.words) + window_offset(stack, STACK_ROOM, address);
     } else {
         return NULL;
     }
+    scratch->head_offset = offset;
+    offset = scratch->head_offset;
+    if (offset > sizeof *scratch - PYTHON_FRAME_HEAD)
+        return NULL;
     abi_opaque(offset);
     return (const uint8_t *)scratch + offset;
 }

@@ -1,5 +1,6 @@
 /* The timer program, and with its includes all the others. */
 #include "bpf/collections.h"
+#include "bpf/faults.h"
 #include "bpf/kernel_names.h"
 #include "bpf/lifecycle.h"
 #include "bpf/switches.h"
@@ -7,27 +8,20 @@
 /* The helpers that read user memory are only for programs that may be used under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/*
- * How many periods a tick stands for. That is one, unless chance has put a thread that runs in
- * short bursts more than a period ahead of its CPU time, or behind it.
- */
-abi_inline uint32_t count_periods(struct followed_thread *thread, uint64_t now)
+/* The stride of the stack that the thread has now. See abi/walk/budget.h. */
+abi_inline uint64_t foresee_stride(const struct thread_slot *slot, uint64_t image, uint64_t bytes)
 {
-    uint64_t period = settings.period_ns;
-    notice_running(thread);
-    uint64_t ran = now - thread->counted_ns;
-    thread->counted_ns = now;
-    if (ran > 2 * period) { /* the timer has not fired, so a hypervisor had the processor */
-        thread->pools[POOL_READY].ns += ran - period;
-        ran = period;
+    if (!slot->budget.has_been_deep)
+        return 1;
+    const struct python_process *python = bpf_map_lookup_elem(&interpreters, &image);
+    uint64_t depth = 0;
+    if (python && slot->hint.state) {
+        int32_t counts[2];
+        uint64_t word = read_user_word(slot->hint.state + python->layout.thread_recursion);
+        __builtin_memcpy(counts, &word, sizeof counts);
+        depth = python_depth_of(&python->layout, counts);
     }
-    thread->unsampled_ns += (int64_t)ran;
-    if (thread->unsampled_ns < -(int64_t)(period / 2))
-        return 0;
-    uint64_t periods =
-        thread->unsampled_ns > (int64_t)period ? (uint64_t)thread->unsampled_ns / period : 1;
-    thread->unsampled_ns -= (int64_t)(periods * period);
-    return (uint32_t)periods;
+    return budget_stride(bytes, depth, settings.period_ns);
 }
 
 SEC("perf_event")
@@ -40,25 +34,30 @@ int on_tick(struct bpf_perf_event_data *context)
         return 0;
 
     uint32_t tid = tid_of(task);
-    struct followed_thread *clock = bpf_map_lookup_elem(&threads, &tid);
-    struct thread_slot *thread = get_thread_slot(followed->image, tid);
+    struct followed_thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    struct thread_slot *slot = get_thread_slot(followed->image, tid);
     struct scratch *scratch = get_scratch(LANE_ATOMIC);
     if (!scratch)
         return 0;
-    fill_event(&scratch->sample.event, RING_SAMPLE, pid, tid, followed->image);
-    thread->ticks += clock ? count_periods(clock, scratch->sample.event.time_ns) : 1;
-    if (!thread->ticks || thread->ticks < thread->stride)
+    struct ring_sample *sample = &scratch->sample;
+    fill_event(&sample->event, RING_SAMPLE, pid, tid, followed->image);
+    if (thread)
+        clock_at_tick(thread, task, tid, sample->event.time_ns);
+    uint64_t stride = foresee_stride(slot, followed->image, locate_stack(lane_of(scratch)));
+    sample->nominal_ns = budget_admit(&slot->budget, stride, settings.period_ns);
+    if (!sample->nominal_ns)
         return 0;
 
-    scratch->sample.ticks = thread->ticks;
-    scratch->sample.ready_ns = clock ? clock->ready_ns : 0;
-    thread->ticks = 0;
-    if (clock)
-        clock->ready_ns = 0;
-    if (take_snapshot(scratch, interrupted_kernel(context) ? context : NULL, task, followed, thread,
-                      RING_SIZE - RING_RESERVE))
-        thread->stride = (uint32_t)scratch->stride;
-    else
+    sample->reserved_ns = thread ? slot->budget.reserved_ns : 0;
+    sample->unsampled_ns = thread ? thread->unsampled_ns : (int64_t)sample->nominal_ns;
+    sample->ready_ns = thread ? thread->ready_ns : 0;
+    if (thread) /* the time of a lost sample is lost with it */
+        thread->unsampled_ns = thread->ready_ns = 0;
+    if (!take_snapshot(scratch, interrupted_kernel(context) ? context : NULL, followed,
+                       RING_SIZE - RING_RESERVE))
         count(&counters.lost_samples);
+    if (stride > 1)
+        budget_charge(&slot->budget, stride, bpf_ktime_get_ns() - sample->event.time_ns,
+                      settings.period_ns);
     return 0; /* perf itself records nothing */
 }

@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 enum {
     CHECKSUM_SIZE = 8,

@@ -10,6 +10,8 @@ void capture_copy_init(struct capture_copy *copy, const struct capture *from,
         .modules = xcalloc(from->modules.size, sizeof(module_id)),
         .frames = xcalloc(from->frames.size, sizeof(frame_id)),
         .stacks = xcalloc(from->stacks.size, sizeof(stack_id)),
+        .measures = xcalloc(from->measures.size, sizeof(measure_id)),
+        .label_sets = xcalloc(from->label_sets.size, sizeof(label_set_id)),
     };
 }
 
@@ -19,6 +21,8 @@ void capture_copy_deinit(struct capture_copy *copy)
     free(copy->modules);
     free(copy->frames);
     free(copy->stacks);
+    free(copy->measures);
+    free(copy->label_sets);
     vector_deinit(&copy->path);
 }
 
@@ -50,6 +54,8 @@ frame_id copy_frame(struct capture_copy *copy, frame_id id)
     struct capture_frame frame = copy->from->frames.data[id];
     frame.name = copy_string(copy, frame.name);
     frame.file = copy_string(copy, frame.file);
+    frame.opcode = copy_string(copy, frame.opcode);
+    frame.base_opcode = copy_string(copy, frame.base_opcode);
     frame.module = copy_module(copy, frame.module);
     return copy->frames[id] = capture_add_frame(copy->to, &frame);
 }
@@ -73,11 +79,36 @@ stack_id copy_stack(struct capture_copy *copy, stack_id id)
     return copy->stacks[id];
 }
 
+measure_id copy_measure(struct capture_copy *copy, measure_id id)
+{
+    if (!id || copy->measures[id])
+        return copy->measures[id];
+    struct capture_measure measure = copy->from->measures.data[id];
+    measure.name = copy_string(copy, measure.name);
+    measure.unit = copy_string(copy, measure.unit);
+    return copy->measures[id] = capture_add_measure(copy->to, &measure);
+}
+
+label_set_id copy_labels(struct capture_copy *copy, label_set_id id)
+{
+    if (!id || copy->label_sets[id])
+        return copy->label_sets[id];
+    size_t count;
+    const struct capture_label *labels = capture_labels(copy->from, id, &count);
+    struct capture_label copied[CAPTURE_LABEL_LIMIT];
+    for (size_t i = 0; i < count; i++) {
+        copied[i].key = copy_string(copy, labels[i].key);
+        copied[i].value = copy_string(copy, labels[i].value);
+    }
+    return copy->label_sets[id] = capture_add_labels(copy->to, copied, count);
+}
+
 struct capture_process copy_process(struct capture_copy *copy, struct capture_process process)
 {
     process.command = copy_string(copy, process.command);
     process.python_version = copy_string(copy, process.python_version);
     process.host = copy_string(copy, process.host);
+    process.cgroup = copy_string(copy, process.cgroup);
     return process;
 }
 

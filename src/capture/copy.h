@@ -1,8 +1,8 @@
 /* Carries definitions from one capture into another, each when it is first asked for. */
 #pragma once
 
-#include "capture/reader.h"
-#include "capture/writer.h"
+#include "capture/read/reader.h"
+#include "capture/write/writer.h"
 
 struct capture_copy {
     const struct capture *from; /* its stacks are as recorded */
@@ -15,6 +15,8 @@ struct capture_copy {
     module_id *modules;
     frame_id *frames;
     stack_id *stacks;
+    measure_id *measures;
+    label_set_id *label_sets;
     VECTOR(uint32_t) path;
 };
 
@@ -29,6 +31,8 @@ string_id copy_string(struct capture_copy *copy, string_id id);
 module_id copy_module(struct capture_copy *copy, module_id id);
 frame_id copy_frame(struct capture_copy *copy, frame_id id);
 stack_id copy_stack(struct capture_copy *copy, stack_id id);
+measure_id copy_measure(struct capture_copy *copy, measure_id id);
+label_set_id copy_labels(struct capture_copy *copy, label_set_id id);
 
 /* These give the same with the ids of `to`, and write only what it refers to. */
 struct capture_process copy_process(struct capture_copy *copy, struct capture_process process);

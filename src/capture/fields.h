@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 static inline bool next_record(struct cursor *records, uint64_t *kind, struct cursor *body)
 {

@@ -1,4 +1,5 @@
-/* The numbers of the file format, for the writer and the reader. See docs/capture-format.md. */
+/* The file format's numbers, for the writer and the reader. See docs/internals/capture-format.md.
+ */
 #pragma once
 
 #define CAPTURE_MAGIC "\x89WEFT\r\n\x1a"
@@ -37,15 +38,20 @@ enum record_kind {
     RECORD_PATCHES = 14,
     RECORD_UNPATCHED = 15,
     RECORD_USER = 16,
+    RECORD_MEASURE = 17,
+    RECORD_LABELS = 18,
+    RECORD_EXIT_STATUS = 24,
+    RECORD_SOURCE = 25,
 
     /* In event chunks. */
     RECORD_SAMPLE = 32,
     RECORD_EVENT = 33,
+    RECORD_VALUE = 34,
 };
 
 /* Of a chunk of calls. */
 enum call_column {
-    COLUMN_STEPS,
+    COLUMN_CODES,
     COLUMN_TIMES,      /* the first byte of each difference */
     COLUMN_LONG_TIMES, /* their other bytes */
     COLUMN_VALUES,
@@ -53,23 +59,23 @@ enum call_column {
 };
 
 enum {
-    STEP_TAG_BITS = 2,
-    STEP_TAG_MASK = 3,
+    CALL_TAG_BITS = 2,
+    CALL_TAG_MASK = 3,
 };
 
-/* The low bits of a step. Above those of an entry is its frame. */
-enum step_tag {
+/* The low bits of a record. Above those of an entry is its frame. */
+enum call_tag {
     TAG_ENTRY = 0,
     TAG_ARGUMENTS = 1,
     TAG_INHERITED = 2,
     TAG_OTHER = 3,
 };
 
-enum step_code {
-    CODE_RETURN = 0 << STEP_TAG_BITS | TAG_OTHER,
-    CODE_RESULT = 1 << STEP_TAG_BITS | TAG_OTHER,
-    CODE_UNWOUND = 2 << STEP_TAG_BITS | TAG_OTHER,
-    CODE_UNFINISHED = 3 << STEP_TAG_BITS | TAG_OTHER,
-    CODE_LOST = 4 << STEP_TAG_BITS | TAG_OTHER,
-    CODE_LINE = 5 << STEP_TAG_BITS | TAG_OTHER,
+enum call_code {
+    CODE_RETURN = 0 << CALL_TAG_BITS | TAG_OTHER,
+    CODE_RESULT = 1 << CALL_TAG_BITS | TAG_OTHER,
+    CODE_UNWOUND = 2 << CALL_TAG_BITS | TAG_OTHER,
+    CODE_UNFINISHED = 3 << CALL_TAG_BITS | TAG_OTHER,
+    CODE_LOST = 4 << CALL_TAG_BITS | TAG_OTHER,
+    CODE_LINE = 5 << CALL_TAG_BITS | TAG_OTHER,
 };

@@ -16,6 +16,9 @@ static const struct {
     [LOSS_THREADS] = {"threads", "threads that were not traced, or not to their end"},
     [LOSS_SWITCHES] = {"switches", "context switches dropped because pyweft fell behind"},
     [LOSS_MARKS] = {"marks", "spans and marks dropped because they came too fast"},
+    [LOSS_ALLOCATIONS] = {"allocations", "sampled allocations dropped because pyweft fell behind; "
+                                         "raise --memory-interval"},
+    [LOSS_FREES] = {"frees", "frees whose time is not known; their blocks count as freed"},
     [LOSS_DEPTH_LIMIT] = {"depth_limit", "stacks too deep to keep whole; root and leaf are kept"},
     [LOSS_NO_UNWIND_INFO] = {"no_unwind_info", "stacks cut at code without unwind tables; build "
                                                "it with -fasynchronous-unwind-tables"},
@@ -28,6 +31,8 @@ static const struct {
     [LOSS_CODE_UNREADABLE] = {"code_unreadable", "stacks with a code object that was unreadable"},
     [LOSS_WAIT_TOO_SHORT] = {"wait_too_short", "waits that ended before their stack was read"},
     [LOSS_RUN_TOO_SHORT] = {"run_too_short", "threads that ran only between samples"},
+    [LOSS_READ_REFUSED] = {"read_refused",
+                           "samples of a process that pyweft may not read; run pyweft with sudo"},
 };
 
 const char *loss_name(enum loss_cause cause)

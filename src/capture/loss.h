@@ -13,6 +13,8 @@ enum loss_cause {
     LOSS_THREADS,
     LOSS_SWITCHES,
     LOSS_MARKS,
+    LOSS_ALLOCATIONS,
+    LOSS_FREES,
 
     /* The sample is kept, with a gap frame. */
     LOSS_DEPTH_LIMIT,
@@ -24,6 +26,7 @@ enum loss_cause {
     LOSS_CODE_UNREADABLE,
     LOSS_WAIT_TOO_SHORT,
     LOSS_RUN_TOO_SHORT,
+    LOSS_READ_REFUSED,
 
     LOSS_CAUSE_COUNT,
 };

@@ -5,12 +5,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/steps.h"
-#include "capture/track.h"
+#include "capture/read/call_reader.h"
+#include "capture/write/track.h"
 
 enum {
     /* Above any real pid, and round, so that the real one can still be read. */
-    RENUMBERING_STEP = 10000000,
+    RENUMBERING_OFFSET = 10000000,
     EVENTS_PER_FLUSH = 1 << 18,
 };
 
@@ -65,6 +65,8 @@ void merge_plan(struct merge *merge, const struct capture *capture)
     all->start_ns = start_ns - (uint64_t)all->wall_offset_ns;
     if (all->backend != own.backend)
         all->backend = capture_add_string(copy.to, str_from("mixed"));
+    if (all->kind != own.kind)
+        all->kind = CAPTURE_OTHER;
     if (all->host != own.host)
         all->host = 0;
     if (all->rank != own.rank)
@@ -83,8 +85,8 @@ static uint32_t renumber(struct merge *merge, const struct capture_process *owne
     uint32_t id = intern(&merge->numbers, KEY(owner->host, owner->rank, number), &added);
     if (added) {
         uint32_t chosen = number;
-        while (map_get(&merge->taken, chosen) && chosen < INT32_MAX - RENUMBERING_STEP)
-            chosen += RENUMBERING_STEP;
+        while (map_get(&merge->taken, chosen) && chosen < INT32_MAX - RENUMBERING_OFFSET)
+            chosen += RENUMBERING_OFFSET;
         for (uint32_t spare = INT32_MAX - id; map_get(&merge->taken, chosen); spare--)
             chosen = spare;
         map_put(&merge->taken, chosen, true);
@@ -196,7 +198,25 @@ static struct error *add_samples(struct input *input)
         sample.thread = input->threads[sample.thread];
         sample.stack = copy_stack(&input->copy, sample.stack);
         sample.syscall = copy_string(&input->copy, sample.syscall);
+        sample.labels = copy_labels(&input->copy, sample.labels);
         capture_add_sample(input->merge->writer, &sample);
+        TRY(count_event(input));
+    }
+    input->merge->is_cut |= events.damaged;
+    return NULL;
+}
+
+static struct error *add_values(struct input *input)
+{
+    cleanup(capture_events_deinit) struct capture_events events = {.capture = input->capture};
+    for (struct capture_value value;
+         input->capture->measures.size > 1 && capture_next_value(&events, &value);) {
+        value.time_ns += input->shift_ns;
+        value.measure = copy_measure(&input->copy, value.measure);
+        value.thread = input->threads[value.thread];
+        value.stack = copy_stack(&input->copy, value.stack);
+        value.labels = copy_labels(&input->copy, value.labels);
+        capture_add_value(input->merge->writer, &value);
         TRY(count_event(input));
     }
     input->merge->is_cut |= events.damaged;
@@ -229,41 +249,51 @@ static struct error *add_events(struct input *input)
     return NULL;
 }
 
-static void add_step(struct input *input, struct capture_track *track, struct capture_step step)
+static void add_call_record(struct input *input, struct capture_track *track,
+                            struct call_record record)
 {
-    uint64_t time_ns = step.time_ns + input->shift_ns;
+    uint64_t time_ns = record.time_ns + input->shift_ns;
     struct str values[CAPTURE_ARGUMENT_LIMIT];
     size_t count = 0;
-    bool has_values = step.values.data;
+    bool has_values = record.values.data;
     while (has_values && count < ARRAY_SIZE(values) &&
-           capture_next_value(&step.values, &values[count]))
+           call_values_next(&record.values, &values[count]))
         count++;
-    frame_id frame = step.kind == STEP_ENTRY ? copy_frame(&input->copy, step.frame) : 0;
-    if (step.kind == STEP_LOST)
-        capture_mark_lost(track, time_ns, step.lost);
-    else if (step.kind == STEP_ENTRY && step.inherited)
-        capture_enter_inherited(track, time_ns, frame);
-    else if (step.kind == STEP_ENTRY && has_values)
-        capture_enter_with(track, time_ns, frame, values, count);
-    else if (step.kind == STEP_ENTRY)
-        capture_enter(track, time_ns, frame);
-    else if (count)
-        capture_exit_with(track, time_ns, values[0]);
-    else if (step.ending == CALL_RETURNED)
-        capture_exit(track, time_ns);
-    else
-        capture_exit_as(track, time_ns, step.ending);
+    switch (record.kind) { /* with no default, so that the compiler notices a new kind */
+    case CALL_ENTRY: {
+        frame_id frame = copy_frame(&input->copy, record.frame);
+        if (record.inherited)
+            capture_enter_inherited(track, time_ns, frame);
+        else if (has_values)
+            capture_enter_with(track, time_ns, frame, values, count);
+        else
+            capture_enter(track, time_ns, frame);
+        break;
+    }
+    case CALL_EXIT:
+        if (count)
+            capture_exit_with(track, time_ns, values[0]);
+        else
+            capture_exit_as(track, time_ns, record.ending);
+        break;
+    case CALL_LOST:
+        capture_mark_lost(track, time_ns, record.lost);
+        break;
+    case CALL_LINE:
+        capture_mark_line(track, time_ns, record.line);
+        break;
+    }
 }
 
 static void add_calls(struct input *input, thread_id thread)
 {
-    cleanup(capture_steps_deinit) struct capture_steps steps;
-    capture_steps_init(&steps, input->capture, thread);
+    cleanup(call_reader_deinit) struct call_reader reader;
+    call_reader_init(&reader, input->capture, thread);
     struct capture_track *track = capture_track(input->merge->writer, input->threads[thread]);
-    for (struct capture_step step; capture_next_step(&steps, &step);)
-        add_step(input, track, step);
-    capture_track_end(track, steps.time_ns + input->shift_ns);
-    input->merge->is_cut |= steps.damaged;
+    for (struct call_record record; call_reader_next(&reader, &record);)
+        add_call_record(input, track, record);
+    capture_track_end(track, reader.time_ns + input->shift_ns);
+    input->merge->is_cut |= reader.damaged;
 }
 
 /* Where captures differ in what they know of a module, the one that knows most wins. */
@@ -304,6 +334,13 @@ static void add_remarks(struct input *input)
         capture_add_note(copy->to, capture_string(capture, *note).data);
     vector_for_each(user, &capture->users)
         capture_add_user(copy->to, *user);
+    vector_for_each(source, &capture->sources) {
+        struct capture_source copied = *source;
+        copied.file = copy_string(copy, copied.file);
+        copied.path = copy_string(copy, copied.path);
+        copied.entry_module = copy_string(copy, copied.entry_module);
+        capture_add_source(copy->to, &copied);
+    }
     vector_for_each(loss, &capture->losses)
         capture_add_named_loss(copy->to, copy_string(copy, loss->cause), loss->count);
     vector_for_each(patches, &capture->patches) {
@@ -340,6 +377,7 @@ struct error *merge_add(struct merge *merge, const struct capture *capture)
     TRY(add_processes(&input));
     add_threads(&input);
     TRY(add_samples(&input));
+    TRY(add_values(&input));
     TRY(add_events(&input));
     for (thread_id id = 1; id < capture->threads.size; id++) {
         if (capture->thread_calls.data[id].first_block)

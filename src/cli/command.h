@@ -21,6 +21,9 @@ enum operand_kind {
     OPERANDS_COMMAND, /* a command line: its first word ends the options, as -- does */
 };
 
+/* All commands, in the order that help lists them. Ends with NULL. */
+typedef const struct command *const command_list[];
+
 struct command {
     const char *name;
     const char *summary;     /* for the list of commands: a capital and no full stop */
@@ -32,16 +35,16 @@ struct command {
 
     /* `argv` follows the command's name and ends with NULL. Returns the exit status. */
     int (*run)(const struct command *command, char **argv);
-};
 
-/*
- * Fills `settings`, which holds the defaults, and returns the operands: a list inside `argv` that
- * ends with NULL. Exits after --help and on wrong usage.
- */
-char **command_parse(const struct command *command, char **argv, void *settings);
+    /* In place of `run`, for a command that describes the others. */
+    int (*describe)(const struct command *command, command_list commands, char **argv);
+};
 
 /* Says what is wrong in one line, and exits with EXIT_USAGE. `command` may be NULL. */
 _Noreturn void usage_error(const struct command *command, const char *format, ...) printf_like(2);
+
+/* Unless `error` is NULL, reports it and exits with EXIT_USAGE. */
+void check_usage(struct error *error);
 
 /*
  * Reports `error` unless it is NULL, and returns the exit status. A closed pipe is no failure: the
@@ -49,9 +52,7 @@ _Noreturn void usage_error(const struct command *command, const char *format, ..
  */
 int command_finish(struct error *error);
 
-/* In the order that help lists them. Ends with NULL. */
-extern const struct command *const all_commands[];
-
-extern const struct command doctor_command, dump_command, export_command, generate_command,
-    import_command, info_command, merge_command, probes_command, record_command, replay_command,
-    report_command, symbolize_command, top_command, trace_command, view_command, watch_command;
+extern const struct command doctor_command, dump_command, explain_command, export_command,
+    generate_command, heap_command, import_command, info_command, merge_command, probes_command,
+    py_spy_command, record_command, replay_command, report_command, symbolize_command, top_command,
+    trace_command, view_command, watch_command;

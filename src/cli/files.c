@@ -1,31 +1,18 @@
 #include "cli/files.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/pools/graft.h"
 #include "base/cleanup.h"
-#include "base/log.h"
-#include "base/units.h"
 
 struct error *open_capture_operand(const char *operand, struct capture *capture)
 {
     const char *path = operand ? operand : DEFAULT_CAPTURE_PATH;
-    TRY(capture_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path, capture));
-    if (!capture->complete) {
-        log_warning("%s is incomplete (cut short, damaged or still being recorded); "
-                    "showing the %s that can be read",
-                    capture->path,
-                    format_duration(capture->end_ns - capture->session.start_ns).text);
-    }
+    TRY(capture_open_and_warn(strcmp(path, "-") == 0 ? "/dev/stdin" : path, capture));
+    graft_pool_threads(capture);
     return NULL;
-}
-
-struct error *open_own_capture(int fd, struct capture *capture)
-{
-    auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
-    return capture_open(path, capture);
 }
 
 struct error *open_capture_output(const char *path, struct output_file *file)
@@ -34,23 +21,11 @@ struct error *open_capture_output(const char *path, struct output_file *file)
     ignore_write_signals();
     /* Opening a pipe would wait for its reader. */
     if (stat(path, &status) < 0 || !S_ISFIFO(status.st_mode)) {
-        TRY(output_file_open(path, 0600, file));
+        TRY(capture_output_open(path, file));
         if (!file->named)
             return NULL;
     }
     return error_cure(error_new("%s is not an ordinary file", path), "give -o the name of one");
-}
-
-void ignore_write_signals(void)
-{
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-struct stream standard_output(void)
-{
-    ignore_write_signals();
-    return (struct stream){.fd = STDOUT_FILENO, .name = "standard output"};
 }
 
 void fill_closed_streams(void)

@@ -4,9 +4,9 @@
 #include "base/buffer.h"
 #include "cli/command.h"
 
-void put_bash_completion(struct buffer *out);
-void put_zsh_completion(struct buffer *out);
-void put_fish_completion(struct buffer *out);
+void put_bash_completion(struct buffer *out, command_list all_commands);
+void put_zsh_completion(struct buffer *out, command_list all_commands);
+void put_fish_completion(struct buffer *out, command_list all_commands);
 
 /* Of pyweft(1) if `command` is NULL. */
-void put_manual_page(struct buffer *out, const struct command *command);
+void put_manual_page(struct buffer *out, command_list all_commands, const struct command *command);

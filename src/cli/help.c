@@ -1,7 +1,7 @@
 #include "cli/help.h"
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cli/files.h"
 
 enum {
@@ -90,7 +90,7 @@ int help_show_command(const struct command *command)
     return command_finish(stream_flush(&stream));
 }
 
-int help_show_overview(void)
+int help_show_overview(command_list all_commands)
 {
     cleanup(stream_deinit) struct stream stream = standard_output();
     text_put(&stream.buffer, "Usage: pyweft COMMAND [OPTIONS]\n\n" HELP_PURPOSE "\nCommands:\n");
@@ -101,4 +101,21 @@ int help_show_overview(void)
              "'pyweft help COMMAND' lists a command's options; 'pyweft --version' names the\n"
              "release.\n");
     return command_finish(stream_flush(&stream));
+}
+
+int help_show_version(const char *lead)
+{
+    cleanup(stream_deinit) struct stream stream = standard_output();
+    buffer_printf(&stream.buffer, "%spyweft " PYWEFT_VERSION "\n", lead);
+    return command_finish(stream_flush(&stream));
+}
+
+bool asks_for_help(const char *word)
+{
+    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+bool asks_for_version(const char *word)
+{
+    return strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0;
 }

@@ -2,8 +2,20 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+
+struct error *option_ignored(const struct cli_option *option, const char *text, void *field)
+{
+    (void)option, (void)text, (void)field;
+    return NULL;
+}
+
+struct error *option_operand(const struct cli_option *option, const char *text, void *field)
+{
+    (void)field;
+    return option_text(option, text, &(const char *){NULL});
+}
 
 struct error *option_flag(const struct cli_option *option, const char *text, void *field)
 {
@@ -43,14 +55,11 @@ struct error *option_whole(const struct cli_option *option, const char *text, vo
     return parse_whole(option, text, 0, field);
 }
 
-struct error *option_number(const struct cli_option *option, const char *text, void *field)
+struct error *option_pid(const struct cli_option *option, const char *text, void *field)
 {
-    double *value = field;
-    uint32_t max = option->max ? (uint32_t)option->max : UINT32_MAX;
-    const char *rest = parse_decimal(text, value);
-    if (!rest || *rest || *value <= 0)
-        return error_new("expected a number above 0");
-    return *value > max ? error_new("expected at most %u", max) : NULL;
+    if (*(uint32_t *)field || strchr(text, ','))
+        return error_new("this command takes one process; record, watch and top take several");
+    return option_count(option, text, field);
 }
 
 struct error *option_percent(const struct cli_option *option, const char *text, void *field)
@@ -70,6 +79,12 @@ struct error *option_duration(const struct cli_option *option, const char *text,
     if (!parse_duration(text, ns) || !*ns)
         return error_new("expected a time above 0, such as 1.5 (seconds), 200ms or 2m");
     return NULL;
+}
+
+struct error *option_limit(const struct cli_option *option, const char *text, void *field)
+{
+    *(uint64_t *)field = 0;
+    return strcmp(text, "unlimited") == 0 ? NULL : option_duration(option, text, field);
 }
 
 struct error *option_size(const struct cli_option *option, const char *text, void *field)

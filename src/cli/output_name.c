@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/text.h"
-#include "target/rank.h"
+#include "base/text/text.h"
+#include "target/proc/rank.h"
 
 /* Stands for a pid that is not known yet. */
 #define PID_MARK "<pid>"

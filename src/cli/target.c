@@ -5,14 +5,17 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "abi/loadable.h"
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/str.h"
 #include "cli/files.h"
 
 enum {
     EXIT_OWN_FAILURE = 125
 };
 
-const char *const backend_names[] = {"auto", "bpf", "ptrace", NULL};
+const char *const backend_names[] = {"auto", "bpf", "in-process", "ptrace", NULL};
 static const char *const unwind_names[] = {
     [UNWIND_AUTO] = "auto",
     [UNWIND_FP] = "fp",
@@ -21,33 +24,71 @@ static const char *const unwind_names[] = {
     NULL,
 };
 
-static struct error *parse_limit(const struct cli_option *option, const char *text, void *field)
+static struct error *parse_memory(const struct cli_option *option, const char *text, void *field)
 {
-    *(uint64_t *)field = 0;
-    return strcmp(text, "unlimited") == 0 ? NULL : option_duration(option, text, field);
+    (void)option;
+    *(enum memory_choice *)field = text ? MEMORY_RESIDENT : MEMORY_ALL;
+    return text && strcasecmp(text, "resident") != 0 ? error_new("expected resident, or no value")
+                                                     : NULL;
+}
+
+static struct error *parse_interval(const struct cli_option *option, const char *text, void *field)
+{
+    struct memory_interval *interval = field;
+    *interval = (struct memory_interval){.is_given = true};
+    struct error *error = strcmp(text, "0") ? option_size(option, text, &interval->bytes) : NULL;
+    if (!error)
+        return NULL;
+    error_destroy(error);
+    return error_new("expected 0, or a size from 1K to 1024G, such as 512K");
+}
+
+static struct error *parse_pids(const struct cli_option *option, const char *text, void *field)
+{
+    struct target_settings *settings = field;
+    auto_free char *list = xstrdup(text);
+    for (char *rest = list, *word; (word = strsep(&rest, ","));) {
+        uint32_t pid;
+        TRY(option_count(option, word, &pid));
+        if (settings->pid)
+            vector_push(&settings->other_pids, (pid_t)pid);
+        else
+            settings->pid = pid;
+    }
+    return NULL;
 }
 
 #define SETTING(parser, field) OPTION(parser, struct target_settings, field)
 
 const struct cli_option target_flags[] = {
-    {"pid", 'p', "PID", "Attach to a running process", SETTING(option_count, pid),
+    {"pid", 'p', "PID,...", "Attach to running processes; repeatable", .parse = parse_pids,
      .max = INT32_MAX},
-    {"rate", 'r', "HZ", "Samples a second of CPU time (default 997)", SETTING(option_count, rate),
-     .max = RATE_LIMIT},
+    {"cgroup", 0, "PATH", "Attach to whatever runs in this cgroup, now or later",
+     SETTING(option_text, recording.cgroup)},
+    {"all", 0, NULL, "Attach to every Python process that may be read, now or later",
+     SETTING(option_flag, recording.takes_all)},
+    {"rate", 'r', "HZ", "Samples a second of CPU time (default 997, or 19 for watch)",
+     SETTING(option_count, rate), .max = RATE_LIMIT},
     {"duration", 'd', "SECONDS", "Stop after this long; a command runs on",
-     SETTING(parse_limit, recording.duration_ns)},
-    {"backend", 0, "NAME", "How to sample (default auto: BPF where allowed)",
+     SETTING(option_limit, recording.duration_ns)},
+    {"backend", 0, "NAME", "How to sample (default auto: BPF where allowed, or else in-process)",
      SETTING(option_choice, recording.backend), .choices = backend_names},
     {"unwind", 0, "METHOD", "How to find native callers (default auto: frame pointers where kept)",
      SETTING(option_choice, recording.unwind), .choices = unwind_names},
     {"nonblocking", 0, NULL, "Never stop the target; without BPF, that loses native frames",
      SETTING(option_flag, recording.nonblocking)},
+    {"exact-gc", 0, NULL, "Under BPF, time each collection by breakpoints in the target's code",
+     SETTING(option_flag, recording.exact_gc)},
+    {"memory", 0, "[=resident]", "Also sample allocations and page faults; or page faults alone",
+     SETTING(parse_memory, recording.memory)},
+    {"memory-interval", 0, "SIZE",
+     "Mean bytes between sampled allocations; 0 takes every one (default: adapts from 256K)",
+     SETTING(parse_interval, recording.memory_interval)},
     {"no-subprocesses", 0, NULL, "Leave child processes out",
      SETTING(option_flag, no_subprocesses)},
-    {"native", 'n', NULL, "Accepted for py-spy's sake: it is the default",
-     SETTING(option_flag, ignored)},
+    {"native", 'n', NULL, "Accepted for py-spy's sake: it is the default", .parse = option_ignored},
     {"subprocesses", 's', NULL, "Accepted for py-spy's sake: it is the default",
-     SETTING(option_flag, ignored)},
+     .parse = option_ignored},
     {0},
 };
 
@@ -97,12 +138,41 @@ const struct cli_option control_flags[] = {
 void target_settings_finish(const struct command *command, struct target_settings *settings,
                             char **command_line)
 {
-    if (!settings->pid == !*command_line) {
+    const struct recording_options *options = &settings->recording;
+    if (recording_discovers(options)) {
+        if (settings->pid || *command_line || (options->cgroup && options->takes_all))
+            usage_error(command, "give one of -p PID, --cgroup PATH, --all and a command");
+    } else if (!settings->pid == !*command_line) {
         usage_error(command, settings->pid ? "give either -p PID or a command, not both"
                                            : "name a target: -p PID, or -- COMMAND");
     }
+    if (settings->recording.memory == MEMORY_RESIDENT &&
+        settings->recording.backend == BACKEND_PTRACE && !settings->recording.nonblocking)
+        usage_error(command, "ptrace cannot sample page faults: leave out --backend");
+    if (settings->recording.memory_interval.is_given) {
+        if (settings->recording.memory == MEMORY_RESIDENT)
+            usage_error(command, "--memory-interval is for allocations: use --memory");
+        settings->recording.memory = MEMORY_ALL;
+    }
+    if (settings->no_subprocesses &&
+        (settings->other_pids.size ||
+         recording_discovers(options))) /* the agent is told of only one */
+        usage_error(command, "--no-subprocesses goes with one process");
     settings->recording.period_ns = NS_PER_S / (settings->rate ? settings->rate : DEFAULT_RATE);
     settings->recording.follow_children = !settings->no_subprocesses;
+}
+
+char **target_command(char **command_line)
+{
+    const char *script = *command_line;
+    if (!script || !ends_with(script, ".py") || access(script, R_OK) < 0)
+        return command_line;
+    char program[PATH_MAX];
+    find_program(script, program);
+    if (*program)
+        return command_line;
+    command_line[-1] = (char *)"python3";
+    return command_line - 1;
 }
 
 void target_deinit(struct target *target)
@@ -117,8 +187,15 @@ struct error *target_check(struct target *target, const struct target_settings *
 {
     recording->options = settings->recording;
     recording->signals = &target->signals;
-    recording->launch = settings->pid ? NULL : &target->launch;
+    recording->launch =
+        settings->pid || recording_discovers(&settings->recording) ? NULL : &target->launch;
     TRY(procfs_check());
+    vector_for_each(pid, &settings->other_pids) {
+        struct process_status status;
+        TRY(procfs_check_target(*pid, &status));
+        *pid = status.pid; /* a thread stands for its process */
+    }
+    recording->other_pids = settings->other_pids;
     return settings->pid ? procfs_check_target((pid_t)settings->pid, &recording->target) : NULL;
 }
 

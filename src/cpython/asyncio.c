@@ -106,18 +106,6 @@ bool asyncio_read_task(const struct objects *objects, const struct asyncio_layou
     return is_coroutine(objects, task->coroutine);
 }
 
-/* The list is a ring. A task that ends under the reader is unlinked, which ends the walk. */
-bool asyncio_list_tasks(const struct objects *objects, const struct asyncio_layout *layout,
-                        uint64_t state, size_t limit, object_list *tasks)
-{
-    if (!object_field(objects, state, (int64_t)layout->thread_loop))
-        return true;
-    uint64_t head = state + layout->thread_tasks, node = object_field(objects, head, 0);
-    for (; node && node != head && limit > 0; node = object_field(objects, node, 0), limit--)
-        vector_push(tasks, node - layout->task_node);
-    return !node || node == head;
-}
-
 uint64_t asyncio_awaiter(const struct objects *objects, const struct asyncio_layout *layout,
                          uint64_t task)
 {
@@ -128,40 +116,4 @@ uint64_t asyncio_awaiter(const struct objects *objects, const struct asyncio_lay
     uint64_t reads = AWAITER_READS;
     struct objects bounded = objects_allowing(objects, &reads);
     return object_read_items(&bounded, awaiter, 1, &items) && items.size ? items.data[0] : 0;
-}
-
-/* Next to the state for an `await` is that for a plain `yield`, and from 3.15 a locked one. */
-static bool is_suspended(const struct python_layout *layout, uint8_t state)
-{
-    uint8_t awaiting = (uint8_t)layout->coroutine_state_awaiting;
-    return state == awaiting || state == awaiting - 1 ||
-           (layout->minor >= 15 && state == awaiting + 1);
-}
-
-uint64_t asyncio_suspension(const struct objects *objects, uint64_t coroutine)
-{
-    const struct python_layout *layout = objects->python;
-    if (!is_suspended(layout, byte_field(objects, coroutine, layout->coroutine_state)))
-        return 0;
-    return object_field(objects, coroutine, layout->coroutine_frame + layout->frame_instruction);
-}
-
-void asyncio_list_frames(const struct objects *objects, uint64_t coroutine, size_t limit,
-                         object_list *frames)
-{
-    const struct python_layout *layout = objects->python;
-    int64_t awaited_slot = (layout->minor >= 15 ? -2 : -1) * (int64_t)sizeof(uint64_t);
-    for (; limit > 0; limit--) {
-        uint8_t state = byte_field(objects, coroutine, layout->coroutine_state);
-        if (!is_suspended(layout, state))
-            return;
-        uint64_t frame = coroutine + layout->coroutine_frame;
-        vector_push(frames, frame);
-        if (state == layout->coroutine_state_awaiting - 1)
-            return;
-        uint64_t top = object_field(objects, frame, layout->frame_stack_pointer);
-        coroutine = object_of_reference(objects, object_field(objects, top, awaited_slot));
-        if (!is_coroutine(objects, coroutine))
-            return;
-    }
 }

@@ -38,17 +38,6 @@ bool asyncio_coroutine_name(const struct objects *objects, uint64_t coroutine, s
 bool asyncio_read_task(const struct objects *objects, const struct asyncio_layout *layout,
                        uint64_t address, struct asyncio_task *task);
 
-/* Appends the tasks of a thread state, if it is running a loop. False if there are more. */
-bool asyncio_list_tasks(const struct objects *objects, const struct asyncio_layout *layout,
-                        uint64_t state, size_t limit, object_list *tasks);
-
 /* A task that awaits this one, or 0. */
 uint64_t asyncio_awaiter(const struct objects *objects, const struct asyncio_layout *layout,
                          uint64_t task);
-
-/* Appends the frames of a suspended coroutine and of those that it awaits, outermost first. */
-void asyncio_list_frames(const struct objects *objects, uint64_t coroutine, size_t limit,
-                         object_list *frames);
-
-/* Changes when the coroutine is resumed, and is 0 unless it is suspended. */
-uint64_t asyncio_suspension(const struct objects *objects, uint64_t coroutine);

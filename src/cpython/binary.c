@@ -126,12 +126,11 @@ static void format_version(const struct version *version, char *text, size_t siz
     snprintf(text, size, "%s%s", buffer_str(&out).data, version->free_threaded ? "t" : "");
 }
 
-static struct error *choose_layout(const struct processor *processor, const struct version *version,
+static struct error *choose_layout(const struct architecture *arch, const struct version *version,
                                    const uint8_t *debug_offsets, struct python_binary *binary)
 {
-    TRY(python_layout_for(processor, version->major == 3 ? version->minor : 0,
-                          version->free_threaded, debug_offsets, &binary->layout,
-                          &binary->objects));
+    TRY(python_layout_for(arch, version->major == 3 ? version->minor : 0, version->free_threaded,
+                          debug_offsets, &binary->layout, &binary->objects));
     /* Structures and even _Py_DebugOffsets have changed as late as the second candidate. */
     if (version->micro == 0 && version->level != LEVEL_FINAL &&
         !(version->level == LEVEL_CANDIDATE && version->serial >= 2))
@@ -162,29 +161,29 @@ void python_binary_inspect(const struct elf_file *file, struct python_binary *bi
     if (!binary->is_interpreter)
         return;
 
-    const struct processor *processor = processor_of(&file->header);
-    if (!processor) {
+    const struct architecture *arch = architecture_of(&file->header);
+    if (!arch) {
         snprintf(binary->version, sizeof binary->version, "3");
-        binary->why_unreadable = xstrdup("it is built for an unknown processor");
+        binary->why_unreadable = xstrdup("it is built for an unknown architecture");
         return;
     }
-    binary->eval &= processor->code_mask;
+    binary->eval &= arch->code_mask;
     uint8_t word[sizeof(uint64_t)] = {0};
     uint8_t offsets[DEBUG_OFFSETS_SIZE];
     bool publishes = binary->runtime &&
                      elf_file_read(file, binary->runtime, offsets, sizeof offsets) &&
                      memcmp(offsets, "xdebugpy", 8) == 0;
     struct cursor head = cursor_make(offsets + 8, publishes ? 16 : 0);
-    uint64_t published_hex = processor_take(processor, &head, 8);
+    uint64_t published_hex = architecture_take(arch, &head, 8);
     if (found[VERSION].st_value)
-        elf_file_read(file, found[VERSION].st_value, word, processor->word_size);
-    uint64_t hex = processor_word(processor, &(struct cursor){word, sizeof word, false});
+        elf_file_read(file, found[VERSION].st_value, word, arch->word_size);
+    uint64_t hex = architecture_word(arch, &(struct cursor){word, sizeof word, false});
     hex = MAX(hex, published_hex);
     struct version version = hex ? version_from_hex(hex) : old_version(file, found);
     version.free_threaded = cursor_le(&head, 8);
     format_version(&version, binary->version, sizeof binary->version);
 
-    struct error *error = choose_layout(processor, &version, publishes ? offsets : NULL, binary);
+    struct error *error = choose_layout(arch, &version, publishes ? offsets : NULL, binary);
     if (error)
         binary->why_unreadable = xstrdup(error->message);
     error_destroy(error);

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cpython/line_table.h"
+#include "cpython/opcodes.h"
+#include "target/proc/users.h"
 
 enum {
     TABLE_BYTES_LIMIT = 16 << 20,
@@ -16,7 +18,7 @@ struct code {
     unsigned minor;
     int64_t first_line;
     struct str parts[CODE_PART_COUNT]; /* they follow this structure */
-    struct map frames;                 /* position -> frame id */
+    struct map frames;                 /* opcode << 32 | position -> frame id */
 };
 
 static void forget_frames(struct map *codes)
@@ -100,21 +102,48 @@ struct str code_table_part(const struct code_table *table, uint64_t id, enum pyt
     return code ? code->parts[part] : (struct str){"", 0};
 }
 
+static struct line_table_place place_in(const struct code *code, const struct python_entry *entry)
+{
+    if (!code || entry->position == PYTHON_POSITION_UNKNOWN)
+        return (struct line_table_place){.start = -1};
+    struct cursor lines = cursor_make(code->parts[CODE_LINES].data, code->parts[CODE_LINES].size);
+    return line_table_find(code->minor, lines, code->first_line, entry->position);
+}
+
+uint32_t code_table_line(const struct code_table *table, const struct python_entry *entry)
+{
+    return place_in(find(table, entry->value), entry).line;
+}
+
 struct capture_frame code_table_describe(const struct code_table *table,
                                          struct capture_writer *writer,
                                          const struct python_entry *entry)
 {
     const struct code *code = find(table, entry->value);
-    struct cursor lines = cursor_make(code->parts[CODE_LINES].data, code->parts[CODE_LINES].size);
     struct capture_frame frame = {
         .kind = FRAME_PYTHON,
         .name = capture_add_string(writer, code->parts[CODE_NAME]),
         .file = capture_add_string(writer, code->parts[CODE_FILE]),
+        .line = place_in(code, entry).line,
         .first_line = (uint32_t)MAX(code->first_line, 0),
     };
-    if (entry->position != PYTHON_POSITION_UNKNOWN)
-        frame.line = python_line(code->minor, lines, code->first_line, entry->position);
+    users_note_source(writer, table->pid, frame.file);
     return frame;
+}
+
+static void add_instruction(const struct code *code, struct capture_writer *writer,
+                            const struct python_entry *entry, struct capture_frame *frame)
+{
+    struct line_table_place place = place_in(code, entry);
+    frame->address = (uint64_t)MAX(place.start + 1, 0);
+    frame->column = place.column;
+    frame->end_column = place.end_column;
+    frame->extra_lines = place.extra_lines;
+    if (place.start == entry->position) {
+        struct opcode_names names = opcode_names(code->minor, entry->flags >> PYTHON_OPCODE_SHIFT);
+        frame->opcode = capture_add_string(writer, names.name);
+        frame->base_opcode = capture_add_string(writer, names.base);
+    }
 }
 
 frame_id code_table_frame(struct code_table *table, struct capture_writer *writer,
@@ -123,13 +152,16 @@ frame_id code_table_frame(struct code_table *table, struct capture_writer *write
     struct code *code = find(table, entry->value);
     if (!code)
         return 0;
-    frame_id id = (frame_id)map_get(&code->frames, (uint32_t)entry->position);
+    uint64_t key =
+        (uint64_t)(entry->flags >> PYTHON_OPCODE_SHIFT) << 32 | (uint32_t)entry->position;
+    frame_id id = (frame_id)map_get(&code->frames, key);
     if (id)
         return id;
 
     struct capture_frame frame = code_table_describe(table, writer, entry);
+    add_instruction(code, writer, entry, &frame);
     id = capture_add_frame(writer, &frame);
-    map_put(&code->frames, (uint32_t)entry->position, id);
+    map_put(&code->frames, key, id);
     return id;
 }
 
@@ -138,6 +170,6 @@ bool code_table_retire_if_large(struct code_table *table)
     if (table->bytes < TABLE_BYTES_LIMIT)
         return false;
     clear(&table->retired);
-    *table = (struct code_table){.retired = table->current};
+    *table = (struct code_table){.retired = table->current, .pid = table->pid};
     return true;
 }

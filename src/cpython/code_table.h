@@ -1,15 +1,18 @@
 /* The code objects seen in one process, by the ids that the walker gives them. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "abi/python.h"
 #include "base/buffer.h"
 #include "base/map.h"
-#include "capture/writer.h"
+#include "capture/write/writer.h"
 
 /* A zeroed table is empty. */
 struct code_table {
     struct map current, retired; /* id -> struct code */
     size_t bytes;                /* that `current` holds */
+    pid_t pid;                   /* whose source files are noted in the capture; 0 for a core */
 };
 
 void code_table_deinit(struct code_table *table);
@@ -30,7 +33,10 @@ struct str code_table_part(const struct code_table *table, uint64_t id, enum pyt
 frame_id code_table_frame(struct code_table *table, struct capture_writer *writer,
                           const struct python_entry *entry);
 
-/* The contents of that frame, for code that is in the table. */
+/* The line of that frame, or 0. */
+uint32_t code_table_line(const struct code_table *table, const struct python_entry *entry);
+
+/* The contents of that frame less its instruction, for code that is in the table. */
 struct capture_frame code_table_describe(const struct code_table *table,
                                          struct capture_writer *writer,
                                          const struct python_entry *entry);

@@ -10,6 +10,7 @@ struct layout_table {
     /* `published` is where in _Py_DebugOffsets each field is, or 0. */
     struct python_layout layout, published;
     struct object_layout objects, objects_published;
+    struct heap_layout heap;
 };
 
 static const struct layout_table tables[] = {
@@ -17,7 +18,7 @@ static const struct layout_table tables[] = {
 };
 
 /* `layout` and `published` are structures of that size, with only uint32_t fields. */
-static bool apply_published(const struct processor *processor, void *layout, const void *published,
+static bool apply_published(const struct architecture *arch, void *layout, const void *published,
                             size_t size, const uint8_t *debug_offsets)
 {
     uint32_t *fields = layout;
@@ -26,7 +27,7 @@ static bool apply_published(const struct processor *processor, void *layout, con
         if (!positions[i])
             continue;
         struct cursor entry = cursor_make(debug_offsets + positions[i], sizeof(uint64_t));
-        uint64_t value = processor_take(processor, &entry, sizeof value);
+        uint64_t value = architecture_take(arch, &entry, sizeof value);
         if (value > UINT32_MAX / 2)
             return false;
         fields[i] = (uint32_t)value;
@@ -58,43 +59,43 @@ static bool set_if(bool condition, uint32_t *field, uint32_t value)
 }
 
 /*
- * On AArch64 a mutex is larger than on the other 64-bit processors, which moves what follows one.
- * On 32-bit ARM nearly everything moves, so this is false for a version that has no rows.
+ * On AArch64 a mutex is larger than on the other 64-bit architectures, which moves what follows
+ * one. On 32-bit ARM nearly everything moves, so this is false for a version that has no rows.
  */
-static bool adjust_for(const struct processor *processor, struct layout_table *table)
+static bool adjust_for(const struct architecture *arch, struct layout_table *table)
 {
-    bool is_known = processor->word_size == sizeof(uint64_t);
+    bool is_known = arch->word_size == sizeof(uint64_t);
 #define DIFFERS(version, is_free_threaded, field, value)                                           \
     is_known |= set_if(is_version(table, version, is_free_threaded), &table->field, value);
-    if (processor->elf_machine == EM_AARCH64) {
+    if (arch->elf_machine == EM_AARCH64) {
 #include "cpython/layouts/aarch64.inc"
-    } else if (processor->elf_machine == EM_ARM) {
+    } else if (arch->elf_machine == EM_ARM) {
 #include "cpython/layouts/arm.inc"
     }
 #undef DIFFERS
     return is_known;
 }
 
-struct error *python_layout_for(const struct processor *processor, unsigned minor,
-                                bool free_threaded, const uint8_t *debug_offsets,
-                                struct python_layout *layout, struct object_layout *objects)
+struct error *python_layout_for(const struct architecture *arch, unsigned minor, bool free_threaded,
+                                const uint8_t *debug_offsets, struct python_layout *layout,
+                                struct object_layout *objects)
 {
     for (const struct layout_table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
         if (!is_version(table, minor, free_threaded))
             continue;
         struct layout_table own = *table;
-        if (!adjust_for(processor, &own))
-            return error_new("this pyweft has no layout of 3.%u for %s", minor, processor->name);
+        if (!adjust_for(arch, &own))
+            return error_new("this pyweft has no layout of 3.%u for %s", minor, arch->name);
         struct python_process process = {.layout = own.layout};
         *objects = own.objects;
-        if (!apply_published(processor, &process.layout, &table->published, sizeof *layout,
+        if (!apply_published(arch, &process.layout, &table->published, sizeof *layout,
                              debug_offsets) ||
-            !apply_published(processor, objects, &table->objects_published, sizeof *objects,
+            !apply_published(arch, objects, &table->objects_published, sizeof *objects,
                              debug_offsets) ||
             !python_process_size_heads(&process))
             return error_new("its _Py_DebugOffsets is not laid out as in other 3.%u builds", minor);
         *layout = process.layout;
-        if (processor->is_big_endian)
+        if (arch->is_big_endian)
             mirror_bit_fields(layout);
         return NULL;
     }
@@ -102,6 +103,14 @@ struct error *python_layout_for(const struct processor *processor, unsigned mino
     struct error *error = error_new("this pyweft reads %s", supported);
     free(supported);
     return error;
+}
+
+const struct heap_layout *python_heap_layout(const struct python_layout *layout)
+{
+    const struct layout_table *table = tables;
+    while (!is_version(table, layout->minor, layout->free_threaded))
+        table++;
+    return &table->heap;
 }
 
 /* Enough bytes for a word at each of the offsets. */

@@ -25,8 +25,8 @@ static int64_t search_ranges(struct cursor table, int64_t line, int64_t position
     return NO_LINE;
 }
 
-/* Six bits a byte, low ones first; the lowest bit of the whole is the sign. */
-static int64_t read_signed(struct cursor *table)
+/* Six bits a byte, low ones first. */
+static uint64_t read_unsigned(struct cursor *table)
 {
     uint64_t value = 0;
     uint8_t byte = 0x40;
@@ -34,39 +34,73 @@ static int64_t read_signed(struct cursor *table)
         byte = cursor_u8(table);
         value |= (uint64_t)(byte & 0x3f) << shift;
     }
+    return value;
+}
+
+/* The lowest bit is the sign. */
+static int64_t read_signed(struct cursor *table)
+{
+    uint64_t value = read_unsigned(table);
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
 }
 
-/* From 3.11: only an entry's first byte has its top bit set, and it holds the kind and length. */
-static int64_t search_locations(struct cursor table, int64_t line, int64_t position)
+/* The kinds of entries from 3.11. Those below ONE_LINE hold the high bits of a column. */
+enum {
+    ONE_LINE = 10,
+    NO_COLUMNS = 13,
+    LONG_FORM = 14,
+    NO_LOCATION = 15
+};
+
+static void read_columns(struct cursor table, unsigned kind, struct line_table_place *place)
 {
-    enum {
-        ONE_LINE = 10,
-        NO_COLUMNS = 13,
-        LONG_FORM = 14,
-        NO_LOCATION = 15
-    };
-    while (table.left) {
+    if (kind < ONE_LINE) {
+        uint8_t byte = cursor_u8(&table);
+        place->column = kind * 8 + (byte >> 4) + 1;
+        place->end_column = place->column + (byte & 15);
+    } else if (kind < NO_COLUMNS) {
+        place->column = cursor_u8(&table) + 1U;
+        place->end_column = cursor_u8(&table) + 1U;
+    } else if (kind == LONG_FORM) {
+        place->extra_lines = (uint32_t)read_unsigned(&table);
+        place->column = (uint32_t)read_unsigned(&table);
+        place->end_column = (uint32_t)read_unsigned(&table);
+    }
+}
+
+/* From 3.11: only an entry's first byte has its top bit set, and it holds the kind and length. */
+static int64_t search_locations(unsigned minor, struct cursor table, int64_t line, int64_t position,
+                                struct line_table_place *place)
+{
+    for (int64_t start = 0; table.left;) {
         uint8_t first = cursor_u8(&table);
         if (!(first & 0x80))
             continue;
-        int kind = (first >> 3) & 15;
+        unsigned kind = (first >> 3) & 15;
         if (kind == NO_COLUMNS || kind == LONG_FORM)
             line += read_signed(&table);
         else if (kind >= ONE_LINE && kind != NO_LOCATION)
             line += kind - ONE_LINE;
-        position -= 2 * (int64_t)((first & 7) + 1);
-        if (position < 0)
+        int64_t end = start + 2 * (int64_t)((first & 7) + 1);
+        if (position < end) {
+            read_columns(table, kind, place);
+            if (minor == 11) /* later versions join neighbours that have the same place */
+                place->start = start;
             return kind == NO_LOCATION ? NO_LINE : line;
+        }
+        start = end;
     }
     return NO_LINE;
 }
 
-uint32_t python_line(unsigned minor, struct cursor table, int64_t first_line, int64_t position)
+struct line_table_place line_table_find(unsigned minor, struct cursor table, int64_t first_line,
+                                        int64_t position)
 {
+    struct line_table_place place = {.start = position};
     int64_t line = position < 0  ? first_line
                    : minor < 10  ? search_steps(table, first_line, position)
                    : minor == 10 ? search_ranges(table, first_line, position)
-                                 : search_locations(table, first_line, position);
-    return line > 0 && line <= INT32_MAX ? (uint32_t)line : NO_LINE;
+                                 : search_locations(minor, table, first_line, position, &place);
+    place.line = line > 0 && line <= INT32_MAX ? (uint32_t)line : NO_LINE;
+    return place;
 }

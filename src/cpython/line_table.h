@@ -3,8 +3,16 @@
 
 #include "base/cursor.h"
 
+struct line_table_place {
+    uint32_t line;               /* 0 for an instruction that has none */
+    uint32_t column, end_column; /* as in struct capture_frame */
+    uint32_t extra_lines;
+    int64_t start; /* of the instruction, where 3.11 has a frame stand in the cache behind it */
+};
+
 /*
  * `table` is co_lnotab or co_linetable of CPython 3.`minor`, and `position` is in bytes. A frame
- * that has not started is at its first line. Returns 0 for an instruction that has no line.
+ * that has not started is at its first line.
  */
-uint32_t python_line(unsigned minor, struct cursor table, int64_t first_line, int64_t position);
+struct line_table_place line_table_find(unsigned minor, struct cursor table, int64_t first_line,
+                                        int64_t position);

@@ -1,7 +1,7 @@
 #include "cpython/object.h"
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* These bits of tp_flags are part of the stable ABI. */
 enum {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cpython/dict.h"
 
 enum {
@@ -52,31 +52,6 @@ static bool put_int(struct writer *writer, uint64_t object)
     while (count > 0)
         buffer_printf(writer->out, "%09" PRIu32, groups[--count]);
     return true;
-}
-
-/* The fewest digits that read back the same, with an exponent where Python would use one. */
-static void put_float(struct buffer *out, double value)
-{
-    enum {
-        MOST_DECIMALS = 16,
-        LEAST_EXPONENT = -4,
-    };
-    if (!isfinite(value)) {
-        text_put(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-        return;
-    }
-    char text[32];
-    int decimals = 0;
-    for (;; decimals++) {
-        snprintf(text, sizeof text, "%.*e", decimals, value);
-        if (decimals == MOST_DECIMALS || strtod(text, NULL) == value)
-            break;
-    }
-    int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
-    if (exponent < LEAST_EXPONENT || exponent >= MOST_DECIMALS)
-        text_put(out, text);
-    else
-        buffer_printf(out, "%.*f", MAX(decimals - exponent, 1), value);
 }
 
 static void put_quoted(struct buffer *out, struct str text, bool is_bytes, bool is_cut)
@@ -174,7 +149,7 @@ static bool put_by_name(struct writer *writer, uint64_t object, const char *name
                            sizeof number)) {
         number = memory_integer(objects->memory, &number, sizeof number);
         memcpy(&value, &number, sizeof value);
-        put_float(writer->out, value);
+        text_put_float(writer->out, value, sizeof(double));
     } else {
         return strcmp(name, "set") == 0 && put_container(writer, object, OBJECT_OTHER);
     }

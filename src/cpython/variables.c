@@ -61,12 +61,17 @@ void frame_read_variables(const struct objects *objects, uint64_t frame, size_t 
             return;
     }
     uint64_t argument_count = count_arguments(objects, code);
+    uint64_t positional_count = object_int_field(objects, code, layout->code_argument_count);
     for (size_t i = 0; i < names.size; i++) {
         int64_t slot = layout->frame_locals + (int64_t)(i * memory_word_size(objects->memory));
         uint64_t value = object_of_reference(objects, object_field(objects, frame, slot));
         if (object_is(objects, value, "cell"))
             value = object_field(objects, value, layout->cell_value);
-        struct python_variable variable = {.is_argument = is_argument(&names, i, argument_count)};
+        struct python_variable variable = {
+            .address = value,
+            .is_argument = is_argument(&names, i, argument_count),
+            .is_positional = is_argument(&names, i, positional_count),
+        };
         if (!value || !object_read_str(objects, names.data[i], NAME_LIMIT, &variable.name))
             continue;
         object_put_repr(objects, value, width, &variable.value);
@@ -74,29 +79,34 @@ void frame_read_variables(const struct objects *objects, uint64_t frame, size_t 
     }
 }
 
-static void list_threads(const struct objects *objects, struct map *threads)
-{
-    const struct python_layout *python = objects->python;
-    /* The main interpreter is listed last, so its names win. */
-    uint64_t interpreter = object_field(objects, objects->runtime, python->runtime_interpreters);
-    for (int count = 0; interpreter && count < INTERPRETER_LIMIT; count++) {
-        uint64_t module = interpreter_module(objects, interpreter, "threading"), ident;
-        cleanup(object_list_deinit) object_list pairs = {0};
-        dict_read_items(objects, object_attribute(objects, module, "_active"), THREAD_LIMIT,
-                        &pairs);
-        for (size_t i = 0; i < pairs.size; i += 2) {
-            if (object_read_unsigned(objects, pairs.data[i], &ident))
-                map_put(threads, ident, pairs.data[i + 1]);
-        }
-        interpreter = object_field(objects, interpreter, python->interpreter_next);
-    }
-}
-
-void find_thread_objects(const struct objects *objects, struct map *threads)
+void find_thread_tables(const struct objects *objects, object_list *tables)
 {
     uint64_t reads = THREAD_LIST_READS;
     struct objects bounded = objects_allowing(objects, &reads);
-    list_threads(&bounded, threads);
+    const struct python_layout *python = objects->python;
+    tables->size = 0;
+    uint64_t interpreter = object_field(&bounded, objects->runtime, python->runtime_interpreters);
+    for (int count = 0; interpreter && count < INTERPRETER_LIMIT; count++) {
+        uint64_t module = interpreter_module(&bounded, interpreter, "threading");
+        vector_push(tables, object_attribute(&bounded, module, "_active"));
+        interpreter = object_field(&bounded, interpreter, python->interpreter_next);
+    }
+}
+
+/* The main interpreter is listed last, so its names win. */
+void read_thread_tables(const struct objects *objects, const object_list *tables,
+                        struct map *threads)
+{
+    uint64_t reads = THREAD_LIST_READS, ident;
+    struct objects bounded = objects_allowing(objects, &reads);
+    vector_for_each(table, tables) {
+        cleanup(object_list_deinit) object_list pairs = {0};
+        dict_read_items(&bounded, *table, THREAD_LIMIT, &pairs);
+        for (size_t i = 0; i < pairs.size; i += 2) {
+            if (object_read_unsigned(&bounded, pairs.data[i], &ident))
+                map_put(threads, ident, pairs.data[i + 1]);
+        }
+    }
 }
 
 uint64_t thread_object_attribute(const struct objects *objects, uint64_t thread, const char *name)

@@ -5,7 +5,9 @@
 
 struct python_variable {
     struct buffer name, value;
+    uint64_t address; /* of the value */
     bool is_argument;
+    bool is_positional; /* an argument that is neither keyword-only nor starred */
 };
 
 typedef VECTOR(struct python_variable) python_variables;
@@ -16,8 +18,12 @@ void python_variables_deinit(python_variables *variables);
 void frame_read_variables(const struct objects *objects, uint64_t frame, size_t width,
                           python_variables *variables);
 
-/* Fills `threads` with each threading.Thread by its pthread_t, from all interpreters. */
-void find_thread_objects(const struct objects *objects, struct map *threads);
+/* Replaces `tables` with each interpreter's `threading._active`, or 0 where it has none. */
+void find_thread_tables(const struct objects *objects, object_list *tables);
+
+/* Fills `threads` with each threading.Thread in those, by its pthread_t. */
+void read_thread_tables(const struct objects *objects, const object_list *tables,
+                        struct map *threads);
 
 /* As object_attribute, in bounded time. */
 uint64_t thread_object_attribute(const struct objects *objects, uint64_t thread, const char *name);

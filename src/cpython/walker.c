@@ -11,7 +11,7 @@ static inline int32_t head_int(struct python_walk *walk, const uint8_t *head, ui
 #define WALK_READ_WORD read_word
 #define WALK_HEAD_WORD head_word
 #define WALK_HEAD_INT head_int
-#include "abi/python_walk_impl.h"
+#include "abi/walk/python_walk_impl.h"
 
 enum {
     CODE_BYTES_PER_STEP = 64 /* to read and to keep, for the budget */
@@ -50,7 +50,7 @@ abi_inline bool walk_read(struct python_walk *walk, void *to, uint32_t size, uin
                           : memory_read(walker->source, address, to, size);
 }
 
-/* Only a core can be of another processor. */
+/* Only a core can be of another architecture. */
 static inline uint64_t head_word(struct python_walk *walk, const uint8_t *head, uint32_t size,
                                  uint64_t offset)
 {

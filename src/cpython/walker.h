@@ -1,4 +1,4 @@
-/* The walker of abi/python_walk.h, run in pyweft on another process's memory. */
+/* The walker of abi/walk/python_walk.h, run in pyweft on another process's memory. */
 #pragma once
 
 #include "abi/machine.h"

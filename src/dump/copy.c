@@ -5,24 +5,15 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "dump/locks.h"
+#include "ptrace/restart.h"
+#include "sample/waits/locks.h"
 #include "target/core.h"
 #include "unwind/portable/walk.h"
 
 enum {
-    VARIABLE_READS = 1 << 20 /* of one thread, during which the running ones wait */
+    VARIABLE_READS = 1 << 20, /* of one thread, during which the running ones wait */
+    FUTEX_TIMEOUT_ARGUMENT = 3,
 };
-
-void dump_thread_deinit(struct dump_thread *thread)
-{
-    vector_for_each(frame, &thread->frames)
-        python_variables_deinit(&frame->variables);
-    vector_deinit(&thread->frames);
-    vector_deinit(&thread->entries);
-    buffer_deinit(&thread->stacks[0]);
-    buffer_deinit(&thread->stacks[1]);
-    buffer_deinit(&thread->name);
-    *thread = (struct dump_thread){0};
-}
 
 struct system_call interrupted_call(const struct stopped_thread *stopped)
 {
@@ -49,7 +40,7 @@ static void keep_snapshot(const struct dump *dump, struct dump_thread *copy)
         struct stack_copy *stack = &copy->snapshot.stacks[i];
         buffer_put(&copy->stacks[i], stack->data, stack->size);
         stack->data = copy->stacks[i].data;
-        if (dump->core && dump->core->processor->is_big_endian)
+        if (dump->core && dump->core->arch->is_big_endian)
             swap_words(&copy->stacks[i]);
     }
     for (size_t i = 0; i < outside->snapshot.python_count; i++)
@@ -61,14 +52,14 @@ static void read_variables(struct dump *dump, struct thread *thread, struct dump
 {
     struct process *process = thread->process;
     uint64_t reads = VARIABLE_READS;
-    const uint64_t *address = walker_frame_addresses(dump->tracker.walker);
+    const uint64_t *address = walker_frame_addresses(dump->tracker->walker);
     vector_for_each(entry, &copy->entries) {
         if (entry->kind != PYTHON_FRAME)
             continue;
         struct objects objects = objects_of(&process->interpreter, thread_memory(thread));
         objects.memory.allowance = &reads;
         struct dump_frame frame = {
-            .id = code_table_frame(&process->codes, dump->tracker.writer, entry)};
+            .id = code_table_frame(&process->codes, dump->registry.writer, entry)};
         frame_read_variables(&objects, *address++, dump->options->value_width, &frame.variables);
         if (!reads) /* the last value may lack a part */
             python_variables_deinit(&frame.variables);
@@ -95,20 +86,16 @@ void dump_copy_thread(struct dump *dump, struct thread *thread, const struct reg
         interpreter_is_gil(&thread->process->interpreter, memory, call->arguments[0]))
         copy->sample.state = STATE_GIL_WAIT;
     else if (call->number == SYS_futex)
-        copy->lock = lock_awaited(memory, &copy->snapshot, call);
+        copy->lock = lock_awaited(memory, &copy->snapshot, call->arguments[0], call->arguments[1]);
+    copy->has_timeout = copy->lock && call->arguments[FUTEX_TIMEOUT_ARGUMENT];
 }
 
-static int compare_threads(const void *left, const void *right)
-{
-    const struct dump_thread *a = left, *b = right;
-    return COMPARE(a->tid, b->tid);
-}
+DEFINE_ORDER(compare_threads, struct dump_thread, COMPARE(a->tid, b->tid))
 
-void dump_relate_threads(struct process *process, struct dump_process *copy)
+void dump_relate_threads(struct dump *dump, struct process *process, struct dump_process *copy)
 {
     struct memory memory = process_memory(process);
-    vector_for_each(thread, &copy->threads)
-        thread->lock_owner = thread->lock ? lock_owner(memory, thread, copy) : 0;
+    find_lock_owners(&dump->outside, process, copy);
     if (copy->is_live) /* a core has the one that crashed first */
         vector_sort(&copy->threads, compare_threads);
     if (!process->interpreter.process.runtime)
@@ -116,7 +103,9 @@ void dump_relate_threads(struct process *process, struct dump_process *copy)
 
     struct objects objects = objects_of(&process->interpreter, memory);
     cleanup(map_deinit) struct map named = {0};
-    find_thread_objects(&objects, &named);
+    cleanup(object_list_deinit) object_list tables = {0};
+    find_thread_tables(&objects, &tables);
+    read_thread_tables(&objects, &tables, &named);
     vector_for_each(thread, &copy->threads) {
         uint64_t object = map_get(&named, thread->snapshot.registers.thread_pointer);
         thread_object_read_name(&objects, object, &thread->name);
@@ -127,9 +116,9 @@ const struct native_stack *dump_unwind(struct dump *dump, const struct process *
                                        const struct dump_thread *thread)
 {
     if (!dump->core || dump->core->is_native)
-        return decoder_unwind(dump->tracker.decoder, &process->space, &thread->snapshot);
-    struct native_stack *stack = decoder_native_stack(dump->tracker.decoder);
-    struct portable_walk walk = {dump->core->processor, .space = &process->space};
+        return decoder_unwind(dump->tracker->decoder, &process->space, &thread->snapshot);
+    struct native_stack *stack = decoder_native_stack(dump->tracker->decoder);
+    struct portable_walk walk = {dump->core->arch, .space = &process->space};
     portable_start(&walk, &thread->state);
     portable_unwind(&walk, stack);
     return stack;
@@ -137,7 +126,7 @@ const struct native_stack *dump_unwind(struct dump *dump, const struct process *
 
 void dump_decode_threads(struct dump *dump, struct process *process, struct dump_process *copy)
 {
-    struct tracker *tracker = &dump->tracker;
+    struct tracker *tracker = dump->tracker;
     vector_for_each(thread, &copy->threads) {
         if (thread->lacks_variables) {
             log_warning("the variables of thread %d take too long to read; those of its outer "
@@ -151,8 +140,9 @@ void dump_decode_threads(struct dump *dump, struct process *process, struct dump
         thread->sample.flags = decoded.flags;
         thread->is_inferred =
             dump->core && !dump->core->is_native && (decoded.flags & SAMPLE_INFERRED);
-        thread->sample.thread = tracker_name_thread(tracker, tracker_thread(tracker, thread->tid),
-                                                    thread->system_name, 0);
+        thread->sample.thread = thread_identify(registry_thread(tracker->registry, thread->tid),
+                                                thread->system_name, 0);
     }
+    find_deadlocks(copy);
     copy->id = process->id;
 }

@@ -1,9 +1,8 @@
-/* The steps that dumps of live processes and of cores share. */
+/* What dumps of live processes and of cores share. */
 #pragma once
 
 #include "dump/dump.h"
-
-void dump_thread_deinit(struct dump_thread *thread);
+#include "ptrace/arch.h"
 
 /*
  * Fills in a zeroed `copy` from a thread that stands still, or with no known registers, from one
@@ -17,7 +16,7 @@ struct system_call interrupted_call(const struct stopped_thread *stopped);
 
 /* After the last thread, and while they still stand: reads their names, and who holds their locks.
  */
-void dump_relate_threads(struct process *process, struct dump_process *copy);
+void dump_relate_threads(struct dump *dump, struct process *process, struct dump_process *copy);
 
 /* Needs the process no more. */
 void dump_decode_threads(struct dump *dump, struct process *process, struct dump_process *copy);

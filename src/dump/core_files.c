@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
+#include "base/files/path.h"
 #include "base/log.h"
-#include "base/path.h"
 #include "target/core.h"
 #include "target/link_map.h"
 
@@ -14,13 +14,25 @@ enum {
     HEAD_SIZE = 4096, /* the smallest page */
 };
 
+/* How a file compares with what the core has of it. Of several, the highest is reported. */
+enum likeness {
+    LIKENESS_NO_FILE,
+    LIKENESS_DIFFERENT,
+    LIKENESS_UNKNOWN, /* the core has nothing to check it by */
+    LIKENESS_SAME,
+};
+
 /* A file of the process, and what the core has by which to know it. */
 struct wanted {
     const char *path;
-    const uint8_t *head;           /* what it must start with, or NULL if the core has lost that */
-    const struct link_entry *link; /* or NULL */
-    bool is_program;               /* and so has no bias yet */
-    bool differs;                  /* one that was found is not it */
+    const uint8_t *head; /* what it must start with, or NULL if the core has lost that */
+    /* One of these three says where it was loaded. */
+    const struct core_mapping *mapping;
+    const struct link_entry *link;
+    bool is_program;
+
+    bool is_code; /* so frames are missing without it */
+    enum likeness best;
 };
 
 /* A core keeps the first page of each ELF file, which has its layout and mostly its build id. */
@@ -37,36 +49,77 @@ static uint64_t bias_of(const struct core *core, const struct wanted *wanted,
     return wanted->is_program ? core->entry - file->header.e_entry : wanted->link->bias;
 }
 
-static bool is_wanted(const struct core *core, const struct wanted *wanted,
-                      const struct elf_file *file)
+/* Stripping moves the section headers, which the ELF header tells of, so that is left out. */
+static bool agree(const uint8_t *a, const uint8_t *b, uint64_t offset, uint64_t size)
 {
-    uint8_t start[HEAD_SIZE] = {0};
-    /* Stripping moves the section headers, which the ELF header tells of. */
-    size_t skipped = sizeof(Elf64_Ehdr);
-    if (wanted->head) {
-        return pread(file->fd, start, sizeof start, 0) > 0 &&
-               memcmp(start + skipped, wanted->head + skipped, sizeof start - skipped) == 0;
-    }
-    if (!wanted->link && !wanted->is_program)
-        return true;
-    uint64_t bias = bias_of(core, wanted, file);
-    return bias % HEAD_SIZE == 0 && link_map_matches((struct memory){.core = core}, file, bias);
+    uint64_t from = MAX(offset, sizeof(Elf64_Ehdr)), to = MIN(offset + size, HEAD_SIZE);
+    return from >= to || memcmp(a + from, b + from, to - from) == 0;
 }
 
-/* Takes over `fd`, and gives it back if it is the file. */
-static int accept_file(const struct core *core, struct wanted *wanted, int fd)
+/* The first page of a small file may also hold what the loader relocates, or the program writes. */
+static enum likeness compare_head(const struct elf_file *file, const uint8_t *head)
+{
+    uint8_t start[HEAD_SIZE] = {0};
+    const GElf_Ehdr *header = &file->header;
+    bool is_same =
+        pread(file->fd, start, sizeof start, 0) > 0 &&
+        agree(start, head, header->e_phoff, (uint64_t)header->e_phnum * header->e_phentsize);
+    bool is_relocated = elf_file_has_text_relocations(file);
+    vector_for_each(segment, &file->segments) {
+        bool is_constant =
+            segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && !is_relocated;
+        if (is_constant || segment->p_type == PT_NOTE)
+            is_same &= agree(start, head, segment->p_offset, segment->p_filesz);
+    }
+    return is_same ? LIKENESS_SAME : LIKENESS_DIFFERENT;
+}
+
+/* The loader writes to the dynamic section's page, so even a small core has that. */
+static enum likeness compare_loaded(const struct core *core, const struct elf_file *file,
+                                    uint64_t bias)
+{
+    if (bias % HEAD_SIZE)
+        return LIKENESS_DIFFERENT;
+    const GElf_Phdr *dynamic = elf_file_segment(file, PT_DYNAMIC);
+    if (!dynamic || !core_read(core, dynamic->p_vaddr + bias, &(uint8_t){0}, 1))
+        return LIKENESS_UNKNOWN;
+    return link_map_matches((struct memory){.core = core}, file, bias) ? LIKENESS_SAME
+                                                                       : LIKENESS_DIFFERENT;
+}
+
+static enum likeness compare(const struct core *core, const struct wanted *wanted,
+                             const struct elf_file *file)
+{
+    if (wanted->head)
+        return compare_head(file, wanted->head);
+    const struct core_mapping *mapping = wanted->mapping;
+    if (!mapping)
+        return compare_loaded(core, file, bias_of(core, wanted, file));
+    vector_for_each(segment, &file->segments) {
+        if (segment->p_type == PT_LOAD && mapping->offset < segment->p_offset + segment->p_filesz) {
+            uint64_t address = segment->p_vaddr - segment->p_offset + mapping->offset;
+            return compare_loaded(core, file, mapping->start - address);
+        }
+    }
+    return LIKENESS_DIFFERENT;
+}
+
+/*
+ * Takes over `fd`, and gives it back if it is the file. One that cannot be checked will do only if
+ * the user has named its directory.
+ */
+static int accept_file(const struct core *core, struct wanted *wanted, int fd, bool is_named)
 {
     if (fd < 0)
         return -1;
     cleanup(elf_file_deinit) struct elf_file file;
     struct error *error = elf_file_open(fd, wanted->path, &file);
     /* The host's own file of the same name is no changed one. */
-    bool is_candidate = !error && processor_of(&file.header) == core->processor;
+    bool is_candidate = !error && architecture_of(&file.header) == core->arch;
     error_destroy(error);
-    if (is_candidate && is_wanted(core, wanted, &file))
-        return take_fd(&file.fd);
-    wanted->differs |= is_candidate;
-    return -1;
+    enum likeness likeness = is_candidate ? compare(core, wanted, &file) : LIKENESS_NO_FILE;
+    wanted->best = MAX(wanted->best, likeness);
+    return likeness >= (is_named ? LIKENESS_UNKNOWN : LIKENESS_SAME) ? take_fd(&file.fd) : -1;
 }
 
 /* A link to an absolute path stays inside the root. */
@@ -80,43 +133,62 @@ static int find_file(const struct dump *dump, struct wanted *wanted)
 {
     const struct core *core = dump->core;
     const char *path = wanted->path, *sysroot = dump->options->sysroot;
-    int fd = sysroot ? accept_file(core, wanted, open_in_root(sysroot, path)) : -1;
+    int fd = sysroot ? accept_file(core, wanted, open_in_root(sysroot, path), true) : -1;
     vector_for_each(directory, &dump->options->naming.debug_directories) {
         auto_free char *below = xasprintf("%s/%s", *directory, path);
         auto_free char *inside = xasprintf("%s/%s", *directory, path_base(path));
-        fd = fd < 0 ? accept_file(core, wanted, file_open_regular(below)) : fd;
-        fd = fd < 0 ? accept_file(core, wanted, file_open_regular(inside)) : fd;
+        fd = fd < 0 ? accept_file(core, wanted, file_open_regular(below), true) : fd;
+        fd = fd < 0 ? accept_file(core, wanted, file_open_regular(inside), true) : fd;
     }
-    return fd < 0 ? accept_file(core, wanted, file_open_regular(path)) : fd;
+    return fd < 0 ? accept_file(core, wanted, file_open_regular(path), false) : fd;
 }
 
 /* NULL if it cannot be had, with a warning if it is known to have been an ELF file. */
 static struct module *open_wanted(struct dump *dump, struct wanted *wanted)
 {
+    static const char *const problems[] = {
+        [LIKENESS_NO_FILE] = "was not found",
+        [LIKENESS_DIFFERENT] = "has changed since the core was made",
+        [LIKENESS_UNKNOWN] = "cannot be checked against the core",
+        [LIKENESS_SAME] = "cannot be read",
+    };
     int fd = find_file(dump, wanted);
     struct module *module = NULL;
     if (fd >= 0) {
-        error_destroy(module_table_open(&dump->tracker.modules, fd, wanted->path, &module));
-    } else if (wanted->head || wanted->link || wanted->is_program) {
+        error_destroy(module_table_open(&dump->registry.modules, fd, wanted->path, &module));
+    } else if (wanted->is_code || !wanted->mapping) {
         log_warning("%s %s, so frames may be missing; name a directory with the right one in "
                     "--debug-dir, or the process's root in --sysroot",
-                    wanted->path,
-                    wanted->differs ? "has changed since the core was made" : "was not found");
+                    wanted->path, problems[wanted->best]);
         dump->is_incomplete = true;
     }
     return module && module->file.elf ? module : NULL;
 }
 
-/* NULL if the mapping is not the start of an ELF file. */
+/* Of the mappings of one file that begin at `first`, for a core that has lost the file's head. */
+static bool looks_like_code(const struct core *core, const struct core_mapping *first)
+{
+    const struct core_mapping *end = core->mappings.data + core->mappings.size;
+    for (const struct core_mapping *each = first; each < end && !strcmp(each->path, first->path);
+         each++) {
+        const struct core_segment *segment = core_segment_at(core, each->start);
+        if ((segment && segment->executable) || core->entry - each->start < each->end - each->start)
+            return true;
+    }
+    return ends_with(first->path, ".so") || strstr(path_base(first->path), ".so.");
+}
+
+/* NULL if the mapping is not of an ELF file. */
 static struct module *open_module(struct dump *dump, const struct core_mapping *mapping)
 {
     uint8_t head[HEAD_SIZE];
     auto_free char *path = xstrdup(mapping->path);
     if (ends_with(path, MAPS_DELETED))
         path[strlen(path) - strlen(MAPS_DELETED)] = '\0';
-    return open_wanted(
-        dump,
-        &(struct wanted){path, .head = is_elf_start(dump->core, mapping, head) ? head : NULL});
+    bool has_head = is_elf_start(dump->core, mapping, head);
+    struct wanted wanted = {path, has_head ? head : NULL, mapping,
+                            .is_code = has_head || looks_like_code(dump->core, mapping)};
+    return open_wanted(dump, &wanted);
 }
 
 /* gcore leaves out even the headers of mappings that are as in their file. */
@@ -129,15 +201,40 @@ static bool holds_code(const struct core *core, const struct core_mapping *mappi
                                            mapping->end - mapping->start, &address);
 }
 
+/* A copy of code in huge pages or in a memfd is listed as a file, in the midst of the real one. */
+static bool is_copy_of_code(const struct core *core, const struct core_mapping *mapping)
+{
+    return mapping < vector_last(&core->mappings) && ends_with(mapping->path, MAPS_DELETED) &&
+           mapping[1].offset && mapping[1].start == mapping->end &&
+           strcmp(mapping->path, mapping[1].path) != 0;
+}
+
+/* The code between the mapping before `mapping` and that, if it is the module's. */
+static void map_moved_code(const struct core *core, struct address_space *space,
+                           struct module *module, const struct core_mapping *mapping)
+{
+    uint64_t from = mapping == core->mappings.data ? 0 : mapping[-1].end;
+    if (from && is_copy_of_code(core, mapping - 1))
+        from = mapping[-1].start;
+    struct map_line after = {mapping->start, .offset = mapping->offset,
+                             .executable = holds_code(core, mapping)};
+    if (mapping->offset)
+        address_space_map_moved(space, module, from, mapping->start, &after);
+}
+
 static void map_files(struct dump *dump, struct address_space *space)
 {
     struct module *module = NULL;
     const char *path = "";
     vector_for_each(mapping, &dump->core->mappings) {
+        if (is_copy_of_code(dump->core, mapping))
+            continue;
         if (strcmp(mapping->path, path) != 0)
             module = open_module(dump, mapping);
         path = mapping->path;
         mapping->file = module ? &module->file : NULL;
+        if (module)
+            map_moved_code(dump->core, space, module, mapping);
         if (module && holds_code(dump->core, mapping))
             address_space_map(space, module, mapping->start, mapping->end, mapping->offset);
     }
@@ -175,19 +272,18 @@ static void map_by_link_map(struct dump *dump, struct address_space *space)
     const struct module *module = map_linked(dump, space, core->program_name, &program);
     if (!module)
         return;
-    link_entries libraries = {0};
+    auto_vector link_entries libraries = {0};
     link_map_read(space->memory, &module->file, bias_of(core, &program, &module->file), &libraries);
     const struct core_segment *vdso = core->vdso ? core_segment_at(core, core->vdso) : NULL;
     vector_for_each(library, &libraries) {
         if (!vdso || core_segment_at(core, library->dynamic) != vdso)
             map_linked(dump, space, library->name, &(struct wanted){.link = library});
     }
-    vector_deinit(&libraries);
 }
 
 static struct module *copy_vdso(struct dump *dump, const struct core_segment *segment)
 {
-    struct module *module = module_table_add(&dump->tracker.modules, "[vdso]");
+    struct module *module = module_table_add(&dump->registry.modules, "[vdso]");
     size_t size = MIN(segment->size, VDSO_SIZE_LIMIT);
     auto_free void *image = xmalloc(size);
     size = core_read(dump->core, segment->start, image, size);
@@ -201,9 +297,9 @@ static bool is_signal_page(const struct core *core, const struct core_segment *s
     uint8_t bytes[2 * sizeof(uint64_t)]; /* that of a plain handler may come first */
     struct cursor code = cursor_make(bytes, core_read(core, segment->start, bytes, sizeof bytes));
     for (; code.left; cursor_take(&code, sizeof(uint64_t))) {
-        for (const struct signal_return *each = core->processor->signal_returns; each->code.size;
+        for (const struct signal_return *each = core->arch->signal_returns; each->code.size;
              each++) {
-            if (processor_matches(core->processor, code, &each->code))
+            if (architecture_matches(core->arch, code, &each->code))
                 return true;
         }
     }
@@ -212,7 +308,7 @@ static bool is_signal_page(const struct core *core, const struct core_segment *s
 
 static void map_other_code(struct dump *dump, struct address_space *space)
 {
-    struct module_table *modules = &dump->tracker.modules;
+    struct module_table *modules = &dump->registry.modules;
     struct module *jit = module_table_add(modules, "[jit]");
     jit->is_anonymous = true;
     cleanup(map_deinit) struct map files = {0};

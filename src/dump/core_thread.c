@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "dump/copy.h"
-#include "sample/restart.h"
+#include "ptrace/restart.h"
 #include "target/core.h"
 
 enum {
@@ -15,14 +15,14 @@ enum {
 static const struct instruction *find_call(const struct core *core, uint64_t address, bool ends,
                                            const struct frame_state *state, uint64_t *bits)
 {
-    const struct processor *processor = core->processor;
-    for (const struct instruction *each = processor->system_call.instructions; each->size; each++) {
+    const struct architecture *arch = core->arch;
+    for (const struct instruction *each = arch->system_call.instructions; each->size; each++) {
         uint8_t bytes[sizeof *bits];
         uint64_t start = address - (ends ? each->size : 0);
         struct cursor code = cursor_make(bytes, core_read(core, start, bytes, each->size));
-        if (processor_matches(processor, code, each) &&
-            (!processor->registers.status || state->is_thumb == (each->size == 2))) {
-            *bits = processor_take(processor, &code, each->size) & ~each->mask;
+        if (architecture_matches(arch, code, each) &&
+            (!arch->registers.status || state->is_thumb == (each->size == 2))) {
+            *bits = architecture_take(arch, &code, each->size) & ~each->mask;
             return each;
         }
     }
@@ -36,10 +36,10 @@ static const struct instruction *find_call(const struct core *core, uint64_t add
 static bool read_call(const struct core *core, const struct core_thread *thread,
                       const struct frame_state *state, struct system_call *call)
 {
-    const struct processor *processor = core->processor;
-    const struct call_convention *convention = &processor->system_call;
-    int unused_bits = 64 - 8 * processor->word_size;
-    uint64_t number = 0, raw = processor_register(processor, thread->registers, convention->result);
+    const struct architecture *arch = core->arch;
+    const struct call_convention *convention = &arch->system_call;
+    int unused_bits = 64 - 8 * arch->word_size;
+    uint64_t number = 0, raw = architecture_register(arch, thread->registers, convention->result);
     long result = (long)(raw << unused_bits) >> unused_bits;
     bool is_small = result > -ERROR_LIMIT && result < ERROR_LIMIT;
     bool was_interrupted = is_small && is_interruption(-labs(result));
@@ -50,13 +50,13 @@ static bool read_call(const struct core *core, const struct core_thread *thread,
         return false;
 
     if (!number)
-        number = processor_register(processor, thread->registers, convention->number);
+        number = architecture_register(arch, thread->registers, convention->number);
     for (size_t i = 0; i < ARRAY_SIZE(convention->arguments); i++)
         call->arguments[i] =
-            processor_register(processor, thread->registers, convention->arguments[i]);
+            architecture_register(arch, thread->registers, convention->arguments[i]);
     if (was_interrupted && convention->first_argument_copy)
         call->arguments[0] =
-            processor_register(processor, thread->registers, convention->first_argument_copy);
+            architecture_register(arch, thread->registers, convention->first_argument_copy);
     if (number == convention->futex)
         call->number = SYS_futex;
     return true;
@@ -92,8 +92,8 @@ void dump_copy_core_thread(struct dump *dump, struct process *process,
                            const struct core_thread *thread, struct dump_thread *copy)
 {
     const struct core *core = dump->core;
-    const struct processor *processor = core->processor;
-    struct frame_state state = processor_read_registers(processor, thread->registers);
+    const struct architecture *arch = core->arch;
+    struct frame_state state = architecture_read_registers(arch, thread->registers);
     struct stopped_thread stopped = {0};
     struct registers *registers = &stopped.registers;
     struct system_call call;
@@ -106,15 +106,15 @@ void dump_copy_core_thread(struct dump *dump, struct process *process,
     } else {
         is_blocked = read_call(core, thread, &state, &call);
         registers->value[REGISTER_PC] = state.pc;
-        registers->value[REGISTER_SP] = state.value[processor->sp];
+        registers->value[REGISTER_SP] = state.value[arch->sp];
         registers->value[arch_syscall_arguments[0]] = call.arguments[0];
         registers->known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP);
     }
     if (!registers->thread_pointer) /* only x86-64's kernel has it among the registers */
         registers->thread_pointer =
-            find_thread_pointer(process, thread->tid, state.value[processor->sp]);
+            find_thread_pointer(process, thread->tid, state.value[arch->sp]);
 
-    dump_copy_thread(dump, tracker_thread(&dump->tracker, thread->tid), registers, &call, copy);
+    dump_copy_thread(dump, registry_thread(&dump->registry, thread->tid), registers, &call, copy);
     copy->state = state;
     if (is_blocked && copy->sample.state == STATE_CPU)
         copy->sample.state = STATE_BLOCKED;

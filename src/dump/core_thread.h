@@ -1,4 +1,4 @@
-/* A thread of a core, in the terms of the host's processor, whichever the core's is. */
+/* A thread of a core, in the terms of the host's architecture, whichever the core's is. */
 #pragma once
 
 #include "dump/dump.h"

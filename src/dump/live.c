@@ -1,31 +1,33 @@
 /*
- * Running threads are held until all have been read, so the holder of the GIL stays the same.
+ * Running threads are stopped until all have been read, so the holder of the GIL stays the same.
  * Blocked threads are read from outside, and not woken.
  */
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "dump/copy.h"
-#include "dump/hold.h"
-#include "sample/blocked_call.h"
+#include "dump/suspended.h"
+#include "ptrace/stop.h"
+#include "ptrace/tracer_thread.h"
+#include "record/backend.h"
+#include "target/proc/blocked_call.h"
 
 enum {
-    OUTSIDE_ATTEMPTS = 4
+    OUTSIDE_ATTEMPTS = 4,
+    STOP_PATIENCE_NS = 1000 * NS_PER_MS,
 };
 
 struct reading {
     struct dump *dump;
     struct process *process;
     struct dump_process copy;
-    VECTOR(struct hold) holds;
-    int hold_errnum; /* why a thread that was running could not be held */
+    struct stopped_process stopped;
+    int stop_errnum; /* why a thread that was running could not be stopped */
 };
 
 static enum thread_activity read_call(const struct thread *thread, struct blocked_call *call)
 {
-    auto_close int fd = procfs_open_thread_file(thread->process->pid, thread->tid, "syscall");
+    auto_close int fd = blocked_call_open(thread->process->pid, thread->tid);
     return blocked_call_read(fd, call);
 }
 
@@ -53,6 +55,7 @@ static bool copy_blocked(struct reading *reading, struct thread *thread, struct 
     if (copy->sample.state == STATE_CPU) /* outside any call, as in a page fault */
         copy->sample.state = STATE_BLOCKED;
 
+    copy->switches = schedule.switches;
     if (read_call(thread, &after) == ACTIVITY_BLOCKED &&
         memcmp(&before.registers, &after.registers, sizeof after.registers) == 0 &&
         read_schedule(thread).switches == schedule.switches)
@@ -61,32 +64,32 @@ static bool copy_blocked(struct reading *reading, struct thread *thread, struct 
     return false;
 }
 
-static const struct hold *hold(struct reading *reading, const struct thread *thread)
+static const struct tracee *stop(struct reading *reading, const struct thread *thread)
 {
-    vector_for_each(each, &reading->holds) {
-        if (each->tid == thread->tid)
-            return each;
-    }
-    struct hold added;
     if (reading->dump->options->nonblocking)
         return NULL;
-    if (!hold_thread(thread->tid, &added)) {
-        reading->hold_errnum = errno;
-        return NULL;
-    }
-    vector_push(&reading->holds, added);
-    return vector_last(&reading->holds);
+    const struct tracee *tracee = stop_thread(&reading->stopped, thread->tid);
+    reading->stop_errnum = tracee ? reading->stop_errnum : errno;
+    return tracee;
 }
 
-static bool copy_held(struct reading *reading, struct thread *thread, struct dump_thread *copy)
+static bool copy_stopped(struct reading *reading, struct thread *thread, struct dump_thread *copy)
 {
-    const struct hold *held = hold(reading, thread);
-    if (!held)
+    const struct tracee *tracee = stop(reading, thread);
+    if (!tracee)
         return false;
-    struct system_call call = interrupted_call(&held->stopped);
-    dump_copy_thread(reading->dump, thread, &held->stopped.registers, &call, copy);
-    copy->is_stopped = held->was_stopped;
+    struct system_call call = interrupted_call(&tracee->stopped);
+    dump_copy_thread(reading->dump, thread, &tracee->stopped.registers, &call, copy);
+    copy->is_stopped = tracee->is_group_stopped;
     return true;
+}
+
+/* Only a stop shows where such a thread is. */
+static bool is_hidden_and_stoppable(pid_t tid)
+{
+    struct sleeper sleeper;
+    return sleeper_read(tid, &sleeper) && sleeper.is_hidden &&
+           sleeper_may_be_stopped(&sleeper, false);
 }
 
 static void copy_thread(struct reading *reading, struct thread *thread)
@@ -95,12 +98,15 @@ static void copy_thread(struct reading *reading, struct thread *thread)
     struct process_status status;
     if (!procfs_status(thread->tid, &status) || status.state == 'Z' || status.state == 'X')
         return;
-    /* One that a signal has stopped comes to no harm by being held, which gives all registers. */
+    /* One that a signal has stopped comes to no harm under ptrace, which gives all registers. */
     bool is_ours = status.tracer == gettid();
-    bool is_copied = (is_ours || status.state == 'T') && copy_held(reading, thread, &copy);
+    bool is_copied = (is_ours || status.state == 'T' || is_hidden_and_stoppable(thread->tid)) &&
+                     copy_stopped(reading, thread, &copy);
     for (int i = 0; !is_copied && i < OUTSIDE_ATTEMPTS; i++)
         is_copied = copy_blocked(reading, thread, &copy);
-    if (!is_copied && (is_ours || !copy_held(reading, thread, &copy))) {
+    if (!is_copied && !is_ours)
+        sleeper_await_run(thread->tid);
+    if (!is_copied && (is_ours || !copy_stopped(reading, thread, &copy))) {
         struct registers unknown = {.thread_pointer = outside_thread_pointer(thread)};
         dump_copy_thread(reading->dump, thread, &unknown, &(struct system_call){.number = -1},
                          &copy);
@@ -115,64 +121,50 @@ static void copy_thread(struct reading *reading, struct thread *thread)
         dump_thread_deinit(&copy);
 }
 
-static void release_holds(struct reading *reading)
+/* A waiter that has been woken since it was read may hold the lock by now, or want another. */
+static void forget_stale_owners(struct reading *reading)
 {
-    vector_for_each(each, &reading->holds) {
-        if (!hold_is_writing(each)) {
-            hold_release(each);
-            each->tid = 0;
-        }
+    vector_for_each(copy, &reading->copy.threads) {
+        const struct thread *thread = registry_thread(&reading->dump->registry, copy->tid);
+        struct blocked_call call;
+        if (copy->lock_owner && copy->switches &&
+            (read_call(thread, &call) != ACTIVITY_BLOCKED ||
+             read_schedule(thread).switches != copy->switches))
+            copy->lock_owner = 0;
     }
-    vector_for_each(each, &reading->holds) {
-        if (each->tid)
-            hold_release(each);
-    }
-    vector_deinit(&reading->holds);
 }
 
 static void *copy_threads(void *argument)
 {
     struct reading *reading = argument;
-    struct tracker *tracker = &reading->dump->tracker;
+    struct tracker *tracker = reading->dump->tracker;
     struct process *process = reading->process;
     cleanup(pid_list_deinit) pid_list ids = {0};
     procfs_threads(process->pid, &ids);
     vector_for_each(id, &ids) {
-        struct thread *thread = tracker_add_thread(tracker, process, *id, 0);
+        struct thread *thread = thread_add(process, *id, 0);
         struct process_status status;
         if (procfs_status(*id, &status) && status.state == 'Z') /* nothing is read through it */
-            tracker_remove_thread(tracker, thread, 0);
+            thread_remove(thread, 0);
     }
-    tracker_read_process(tracker, process);
+    process_read(process);
     tracker_update_python(tracker, process, 0);
 
     map_for_each(entry, &process->threads) {
         struct blocked_call call;
-        if (read_call(entry->pointer, &call) == ACTIVITY_RUNNING)
-            hold(reading, entry->pointer);
+        const struct thread *thread = entry->pointer;
+        if (read_call(thread, &call) != ACTIVITY_RUNNING)
+            continue;
+        sleeper_await_run(thread->tid);
+        if (read_call(thread, &call) == ACTIVITY_RUNNING)
+            stop(reading, thread);
     }
     map_for_each(entry, &process->threads)
         copy_thread(reading, entry->pointer);
-    dump_relate_threads(process, &reading->copy);
-    release_holds(reading);
+    dump_relate_threads(reading->dump, process, &reading->copy);
+    forget_stale_owners(reading);
+    stop_release(&reading->stopped);
     return NULL;
-}
-
-/*
- * When a tracing thread ends, the kernel lets go of a thread that never stopped. Meanwhile no
- * signal may suspend pyweft, or end it with a call half continued.
- */
-static struct error *copy_in_own_thread(struct reading *reading)
-{
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &old);
-    pthread_t thread;
-    int errnum = pthread_create(&thread, NULL, copy_threads, reading);
-    if (!errnum)
-        pthread_join(thread, NULL);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return errnum ? error_errno(errnum, "cannot start a thread") : NULL;
 }
 
 static bool has_exited(pid_t pid)
@@ -200,9 +192,9 @@ static void explain_gaps(const struct reading *reading, const struct process_sta
         log_warning("process %d is traced by process %d, so its running threads cannot be stopped; "
                     "detach that tracer to see their native frames",
                     status->pid, status->tracer);
-    } else if (has_moving && reading->hold_errnum) {
+    } else if (has_moving && reading->stop_errnum) {
         log_warning("cannot stop a thread of process %d, so it has no native frames: %s",
-                    status->pid, strerror(reading->hold_errnum));
+                    status->pid, strerror(reading->stop_errnum));
     }
 }
 
@@ -212,10 +204,11 @@ static struct error *dump_process(struct dump *dump, pid_t id)
     TRY(procfs_check_target(id, &status));
     struct reading reading = {
         .dump = dump,
-        .process = tracker_add_process(&dump->tracker, status.pid, status.parent, 1),
+        .process = process_add(&dump->registry, status.pid, status.parent, 1),
         .copy = {status.pid, .uid = status.uid, .gid = status.gid, .is_live = true},
+        .stopped = {.pid = status.pid, .patience_ns = STOP_PATIENCE_NS},
     };
-    TRY(copy_in_own_thread(&reading));
+    TRY(run_as_tracer(copy_threads, &reading));
     if (!reading.copy.threads.size) {
         return error_cure(
             error_errno(ESRCH, "process %d exited or called exec before any thread was read", id),
@@ -223,14 +216,28 @@ static struct error *dump_process(struct dump *dump, pid_t id)
     }
     explain_gaps(&reading, &status);
     dump_decode_threads(dump, reading.process, &reading.copy);
+    dump_read_suspended(dump, reading.process, &reading.copy);
     vector_push(&dump->processes, reading.copy);
     return NULL;
+}
+
+static void list_children(struct dump_process *process)
+{
+    cleanup(pid_list_deinit) pid_list children = {0};
+    procfs_children(process->pid, &children);
+    vector_for_each(child, &children) {
+        if (*child != getpid() && !has_exited(*child))
+            vector_push(&process->children, *child);
+    }
 }
 
 struct error *dump_live(struct dump *dump, pid_t pid)
 {
     TRY(procfs_check());
+    TRY(backend_check_reads());
     TRY(dump_process(dump, pid));
+    if (!dump->options->follow_children)
+        list_children(dump->processes.data);
     for (size_t next = 0; dump->options->follow_children && next < dump->processes.size; next++) {
         cleanup(pid_list_deinit) pid_list children = {0};
         procfs_children(dump->processes.data[next].pid, &children);

@@ -1,53 +1,116 @@
 #include "dump/locks.h"
 
-#include <linux/futex.h>
-#include <semaphore.h>
+#include "base/cleanup.h"
+#include "sample/waits/lock_holders.h"
+#include "sample/waits/lock_waits.h"
 
 enum {
-    WORD_SIZE = sizeof(uint64_t),
-    MUTEX_CONTENDED = 2, /* the first word of glibc's pthread_mutex_t, while a thread waits */
+    PLAIN_LOCK_LIMIT = 64 /* each is sought in every thread, while the running ones wait */
 };
 
-/*
- * From 3.13 a thread that waits for a PyMutex sleeps on a semaphore of its own, in a structure on
- * its stack: the mutex's address, the semaphore, and a node of a circular list. See `struct
- * wait_entry` in CPython's Python/parking_lot.c.
- */
-static uint64_t parked_address(struct memory memory, const struct snapshot *snapshot,
-                               uint64_t semaphore)
-{
-    uint64_t node = semaphore + sizeof(sem_t), next, address;
-    bool is_parked = snapshot_read(snapshot, node, &next) &&
-                     memory_follow(memory, next, WORD_SIZE) == node &&
-                     snapshot_read(snapshot, semaphore - WORD_SIZE, &address);
-    return is_parked ? address : 0;
-}
+/* A threading.Lock that is waited for. It names no owner. */
+struct plain_lock {
+    uint64_t address, object;
+    pid_t holder;
+    size_t holders;
+};
 
-uint64_t lock_awaited(struct memory memory, const struct snapshot *snapshot,
-                      const struct system_call *call)
-{
-    int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
-    if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET && operation != FUTEX_LOCK_PI)
-        return 0;
-    uint64_t parked = parked_address(memory, snapshot, call->arguments[0]);
-    return parked ? parked : call->arguments[0];
-}
+typedef VECTOR(struct plain_lock) plain_locks;
 
-/*
- * Both kinds name their owner in their second word: a pthread mutex by its thread id, and CPython's
- * recursive mutex, as in an RLock from 3.14, by its pthread_t.
- */
-pid_t lock_owner(struct memory memory, const struct dump_thread *waiter,
-                 const struct dump_process *process)
+static struct plain_lock *find_plain_lock(const plain_locks *locks, uint64_t address)
 {
-    uint64_t state = memory_read_integer(memory, waiter->lock, sizeof(int));
-    uint64_t owner = memory_read_integer(memory, waiter->lock + 2 * sizeof(int), sizeof(pid_t));
-    uint64_t second = memory_follow(memory, waiter->lock, WORD_SIZE);
-    bool is_parked = waiter->lock != waiter->snapshot.registers.value[arch_syscall_arguments[0]];
-    vector_for_each(thread, &process->threads) {
-        if (is_parked ? second && second == thread->snapshot.registers.thread_pointer
-                      : state == MUTEX_CONTENDED && (pid_t)owner == thread->inner_id)
-            return thread->tid;
+    vector_for_each(lock, locks) {
+        if (lock->address == address)
+            return lock;
     }
-    return 0;
+    return NULL;
+}
+
+/* This leaves out the locks that only carry a signal, such as those of an idle pool. */
+static void list_plain_locks(const struct process *process, const struct dump_process *copy,
+                             plain_locks *locks)
+{
+    vector_for_each(waiter, &copy->threads) {
+        if (!waiter->lock || waiter->lock_owner || find_plain_lock(locks, waiter->lock))
+            continue;
+        struct lock lock =
+            lock_of_wait(registry_thread(process->registry, waiter->tid), &waiter->snapshot);
+        if (lock.kind == LOCK_PLAIN && locks->size < PLAIN_LOCK_LIMIT)
+            vector_push(locks, (struct plain_lock){waiter->lock, .object = lock.object});
+    }
+}
+
+static void find_plain_owners(struct outside *outside, const struct process *process,
+                              struct dump_process *copy)
+{
+    auto_vector plain_locks locks = {0};
+    list_plain_locks(process, copy, &locks);
+    if (!locks.size)
+        return;
+    vector_for_each(copied, &copy->threads) {
+        struct thread *thread = registry_thread(process->registry, copied->tid);
+        if (copied->was_moving)
+            continue;
+        outside_prepare(outside, thread, 0);
+        outside_copy(outside, thread, &copied->snapshot.registers);
+        vector_for_each(lock, &locks) {
+            if (!outside_is_inside_with(outside, thread, lock->object))
+                continue;
+            lock->holder = copied->tid;
+            lock->holders++;
+        }
+    }
+    vector_for_each(waiter, &copy->threads) {
+        const struct plain_lock *lock = find_plain_lock(&locks, waiter->lock);
+        if (lock && lock->holders == 1)
+            waiter->lock_owner = lock->holder;
+    }
+}
+
+void find_lock_owners(struct outside *outside, const struct process *process,
+                      struct dump_process *copy)
+{
+    struct memory memory = process_memory(process);
+    vector_for_each(waiter, &copy->threads) {
+        if (!waiter->lock)
+            continue;
+        struct lock lock = lock_identify(process, memory, &waiter->snapshot, waiter->lock);
+        struct lock_owner owner = lock_read_owner(memory, &lock);
+        vector_for_each(thread, &copy->threads) {
+            if (lock_owner_is(owner, thread->inner_id, thread->snapshot.registers.thread_pointer))
+                waiter->lock_owner = thread->tid;
+        }
+    }
+    find_plain_owners(outside, process, copy);
+}
+
+struct dump_thread *dump_find_thread(const struct dump_process *process, pid_t tid)
+{
+    for (size_t i = 0; tid && i < process->threads.size; i++) {
+        if (process->threads.data[i].tid == tid)
+            return &process->threads.data[i];
+    }
+    return NULL;
+}
+
+static struct dump_thread *blocker_of(const struct dump_process *process,
+                                      const struct dump_thread *thread)
+{
+    return thread->has_timeout ? NULL : dump_find_thread(process, thread->lock_owner);
+}
+
+void find_deadlocks(struct dump_process *process)
+{
+    cleanup(map_deinit) struct map reached_from = {0};
+    vector_for_each(start, &process->threads) {
+        struct dump_thread *thread = start;
+        for (; thread && !map_get(&reached_from, (uintptr_t)thread);
+             thread = blocker_of(process, thread))
+            map_put_pointer(&reached_from, (uintptr_t)thread, start);
+        if (!thread || map_get_pointer(&reached_from, (uintptr_t)thread) != start)
+            continue;
+        process->deadlocks++;
+        for (; thread && !thread->deadlock; thread = blocker_of(process, thread))
+            thread->deadlock = process->deadlocks;
+    }
 }

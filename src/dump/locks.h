@@ -1,12 +1,14 @@
-/* Which lock a thread waits on, and who holds it. */
+/* Who holds the lock that a thread waits on, and which threads are deadlocked. */
 #pragma once
 
 #include "dump/dump.h"
 
-/* For a thread in a call of futex. 0 unless that call waits. */
-uint64_t lock_awaited(struct memory memory, const struct snapshot *snapshot,
-                      const struct system_call *call);
+/* Fills in each thread's `lock_owner`, where the lock or a `with` statement shows it. */
+void find_lock_owners(struct outside *outside, const struct process *process,
+                      struct dump_process *copy);
 
-/* 0 unless the lock is of a kind that knows its owner. */
-pid_t lock_owner(struct memory memory, const struct dump_thread *waiter,
-                 const struct dump_process *process);
+/* NULL for 0. */
+struct dump_thread *dump_find_thread(const struct dump_process *process, pid_t tid);
+
+/* Numbers the cycles in which each thread waits, without a timeout, for a lock of the next. */
+void find_deadlocks(struct dump_process *process);

@@ -1,12 +1,13 @@
 #include "dump/source.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/source_text.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/files/live_thread.h"
+#include "base/text/source_text.h"
+#include "base/text/text.h"
+#include "target/proc/procfs.h"
 
 enum {
     SOURCE_SIZE_LIMIT = 16 << 20,
@@ -31,22 +32,33 @@ void sources_deinit(struct sources *sources)
 
 /*
  * A code object may name any file, so root must not show what the process could not read. A
- * relative path cannot leave the process's directory.
+ * relative path cannot leave the process's directory, which a core does not name.
  */
 static int open_source(const struct dump_process *process, const char *path)
 {
-    auto_free char *start =
-        process->is_live ? xasprintf("/proc/%d/%s", process->pid, path[0] == '/' ? "root" : "cwd")
-                         : xstrdup(path[0] == '/' ? "/" : ".");
+    if (!process->is_live && path[0] != '/')
+        return -1;
+    auto_free char *start = process->is_live ? xasprintf("/proc/%d/%s", live_thread(process->pid),
+                                                         path[0] == '/' ? "root" : "cwd")
+                                             : xstrdup("/");
     auto_close int directory = open(start, O_PATH | O_CLOEXEC);
     return file_open_as(directory, path, (struct user_ids){process->uid, process->gid});
+}
+
+/* As by a deployment, after which a line's number may be that of another text. */
+static bool was_rewritten(const struct dump_process *process, int fd)
+{
+    struct stat status;
+    time_t limit = process->is_live ? procfs_start_time(process->pid) + 2 : process->core_time;
+    return fstat(fd, &status) < 0 || status.st_mtime > limit;
 }
 
 static void read_file(struct sources *sources, struct str path, struct source_file *file)
 {
     auto_free char *name = text_to_path(path);
     auto_close int fd = open_source(sources->process, name);
-    bool is_read = fd >= 0 && file_read_all(fd, SOURCE_SIZE_LIMIT, &file->text);
+    bool is_read = fd >= 0 && !was_rewritten(sources->process, fd) &&
+                   file_read_all(fd, SOURCE_SIZE_LIMIT, &file->text);
     sources->size += file->text.size;
     if (!is_read) {
         buffer_deinit(&file->text);
@@ -84,9 +96,5 @@ struct str sources_line(struct sources *sources, struct str path, uint32_t line)
         while (end > start && (*end & 0xc0) == 0x80) /* inside a character */
             end--;
     }
-    while (start < end && isspace((unsigned char)*start))
-        start++;
-    while (start < end && isspace((unsigned char)end[-1]))
-        end--;
-    return (struct str){start, (size_t)(end - start)};
+    return text_trim((struct str){start, (size_t)(end - start)});
 }

@@ -1,11 +1,6 @@
 #include "export/protobuf.h"
 
-#include "base/text.h"
-
-enum {
-    WIRE_VARINT = 0,
-    WIRE_SIZED = 2,
-};
+#include "base/text/text.h"
 
 void proto_uint(struct buffer *out, unsigned field, uint64_t value)
 {
@@ -16,8 +11,7 @@ void proto_uint(struct buffer *out, unsigned field, uint64_t value)
 void proto_bytes(struct buffer *out, unsigned field, struct str value)
 {
     buffer_put_varint(out, field << 3 | WIRE_SIZED);
-    buffer_put_varint(out, value.size);
-    buffer_put(out, value.data, value.size);
+    buffer_put_sized(out, value);
 }
 
 void proto_text(struct buffer *out, unsigned field, struct str text)

@@ -3,6 +3,12 @@
 
 #include "base/buffer.h"
 
+enum {
+    WIRE_VARINT = 0,
+    WIRE_FIXED64 = 1,
+    WIRE_SIZED = 2,
+};
+
 /* A negative number is given as its two's complement. */
 void proto_uint(struct buffer *out, unsigned field, uint64_t value);
 void proto_bytes(struct buffer *out, unsigned field, struct str value);

@@ -2,16 +2,19 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "capture/writer.h"
+#include "capture/memory.h"
+#include "capture/write/writer.h"
 #include "import/binaries.h"
-#include "symbols/content_id.h"
+#include "symbols/search/content_id.h"
+#include "symbols/unwind_tables.h"
 
 enum {
     PROFILE_SIZE_LIMIT = 1 << 30,
@@ -76,15 +79,59 @@ static void add_module(struct importer *importer, const struct gperftools_mappin
     module->id = capture_add_module(importer->writer, &description);
 }
 
+static struct mapped_module *module_of(struct importer *importer,
+                                       const struct gperftools_mapping *mapping)
+{
+    struct mapped_module *module = &importer->modules[mapping - importer->profile.mappings.data];
+    if (!module->id)
+        add_module(importer, mapping, module);
+    return module;
+}
+
+/* Without the file, any code of the C library or of the kernel may be one. */
+static bool is_signal_trampoline(struct importer *importer, uint64_t address)
+{
+    const struct gperftools_mapping *mapping = gperftools_mapping_at(&importer->profile, address);
+    if (!mapping)
+        return false;
+    const struct mapped_module *module = module_of(importer, mapping);
+    const char *name = path_base(mapping->path);
+    if (!module->file.elf)
+        return starts_with(name, "libc.") || starts_with(name, "libc-") ||
+               starts_with(name, "libpthread") || starts_with(name, "[v");
+    Dwarf_CFI *tables = unwind_tables_open_any(&module->file);
+    auto_free Dwarf_Frame *row = NULL;
+    bool is_signal_frame = false;
+    if (tables && !dwarf_cfi_addrframe(tables, module->address + (address - mapping->start), &row))
+        dwarf_frame_info(row, NULL, NULL, &is_signal_frame);
+    dwarf_cfi_end(tables);
+    return is_signal_frame;
+}
+
+/*
+ * An older libprofiler unwinds from inside its signal handler, and puts the interrupted address in
+ * front. The trampoline, and perhaps the handler, then pose as that address's callers.
+ */
+static void drop_profilers_frames(struct importer *importer)
+{
+    enum {
+        MOST_FRAMES = 2
+    };
+    for (size_t depth = MOST_FRAMES; depth; depth--) {
+        uint64_t address = gperftools_usual_address(&importer->profile, depth);
+        if (address && is_signal_trampoline(importer, address)) {
+            gperftools_drop_callers(&importer->profile, depth, address);
+            return;
+        }
+    }
+}
+
 static frame_id add_frame(struct importer *importer, uint64_t address)
 {
     struct capture_frame frame = {.kind = FRAME_NATIVE, .flags = FRAME_UNNAMED, .address = address};
     const struct gperftools_mapping *mapping = gperftools_mapping_at(&importer->profile, address);
     if (mapping) {
-        struct mapped_module *module =
-            &importer->modules[mapping - importer->profile.mappings.data];
-        if (!module->id)
-            add_module(importer, mapping, module);
+        const struct mapped_module *module = module_of(importer, mapping);
         frame.kind = *mapping->path ? FRAME_NATIVE : FRAME_JIT;
         frame.module = module->id;
         frame.address = module->address + (address - mapping->start);
@@ -97,10 +144,11 @@ static frame_id add_frame(struct importer *importer, uint64_t address)
 
 static stack_id add_stack(struct importer *importer, const struct gperftools_record *record)
 {
-    auto_free frame_id *frames = xcalloc(record->depth, sizeof *frames);
+    auto_free frame_id *frames = xcalloc(record->depth + 1, sizeof *frames);
     for (size_t i = 0; i < record->depth; i++) {
         /* One byte before a return address is inside the call, and so on the call's line. */
-        uint64_t address = importer->profile.addresses.data[record->first + i] - (i > 0);
+        uint64_t address = importer->profile.addresses.data[record->first + i] -
+                           (i > 0 || !importer->profile.period_us);
         frame_id frame = (frame_id)map_get(&importer->frames, address);
         if (!frame)
             map_put(&importer->frames, address, frame = add_frame(importer, address));
@@ -126,10 +174,12 @@ static thread_id add_session(struct importer *importer, const char *profile_path
     return capture_put_thread(importer->writer, 0, &thread);
 }
 
-static struct error *write_samples(struct importer *importer, thread_id thread)
+/* Returns the time at their end. */
+static uint64_t write_samples(struct importer *importer, thread_id thread)
 {
     uint64_t period_ns = importer->profile.period_us * NS_PER_US, written = 0;
     struct capture_sample sample = {.thread = thread, .state = STATE_CPU};
+    drop_profilers_frames(importer);
     vector_for_each(record, &importer->profile.records) {
         uint64_t copies = written + record->count <= SEPARATE_SAMPLE_LIMIT ? record->count : 1;
         sample.stack = add_stack(importer, record);
@@ -139,8 +189,50 @@ static struct error *write_samples(struct importer *importer, thread_id thread)
             sample.time_ns += sample.weight_ns;
         }
     }
-    return importer->profile.complete ? capture_writer_finish(importer->writer, sample.time_ns)
-                                      : capture_writer_flush(importer->writer, sample.time_ns);
+    return sample.time_ns;
+}
+
+/* One value stands for all those blocks, at their mean size. */
+static void write_blocks(struct importer *importer, const char *name, struct capture_value value,
+                         struct gperftools_blocks blocks)
+{
+    if (!blocks.count || !blocks.bytes)
+        return;
+    uint64_t interval = importer->profile.interval;
+    struct capture_measure measure = {.name = add_text(importer, name), .period = interval};
+    measure.unit = add_text(importer, MEMORY_UNIT);
+    value.measure = capture_add_measure(importer->writer, &measure);
+    value.size = MAX(blocks.bytes / blocks.count, 1);
+    double chance = interval ? -expm1(-(double)value.size / (double)interval) : 1;
+    value.amount = interval ? (uint64_t)fmin((double)blocks.bytes / chance, 0x1p62) : blocks.bytes;
+    capture_add_value(importer->writer, &value);
+}
+
+/* The freed blocks come and go at once, so that the peak is what was live at the dump. */
+static void write_heap(struct importer *importer, thread_id thread)
+{
+    struct capture_value value = {.thread = thread};
+    vector_for_each(record, &importer->profile.records) {
+        struct gperftools_blocks live = record->live, all = record->allocated;
+        struct gperftools_blocks freed = {all.count - MIN(all.count, live.count),
+                                          all.bytes - MIN(all.bytes, live.bytes)};
+        value.stack = add_stack(importer, record);
+        value.object++;
+        write_blocks(importer, MEASURE_ALLOCATED, value, freed);
+        write_blocks(importer, MEASURE_FREED, value, freed);
+        write_blocks(importer, MEASURE_ALLOCATED, value, live);
+    }
+}
+
+static struct error *write_profile(struct importer *importer, thread_id thread)
+{
+    uint64_t end_ns = 0;
+    if (importer->profile.period_us)
+        end_ns = write_samples(importer, thread);
+    else
+        write_heap(importer, thread);
+    return importer->profile.complete ? capture_writer_finish(importer->writer, end_ns)
+                                      : capture_writer_flush(importer->writer, end_ns);
 }
 
 static struct error *read_profile(struct importer *importer, const char *path)
@@ -149,8 +241,7 @@ static struct error *read_profile(struct importer *importer, const char *path)
     auto_close int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || !file_read_all(fd, PROFILE_SIZE_LIMIT, &contents) || fstat(fd, &status) < 0) {
-        return error_cure(error_errno(errno, "cannot read %s", path),
-                          "name the file that libprofiler wrote to CPUPROFILE");
+        return error_cure(error_errno(errno, "cannot read %s", path), GPERFTOOLS_CURE);
     }
     importer->written = status.st_mtim;
     TRY(gperftools_parse(buffer_str(&contents), path, &importer->profile));
@@ -182,7 +273,7 @@ struct error *import_gperftools(const char *profile_path, int fd, const char *ou
     TRY(read_profile(&importer, profile_path));
     importer.modules = xcalloc(importer.profile.mappings.size + 1, sizeof *importer.modules);
     importer.writer = capture_writer_create(fd, output_path);
-    TRY(write_samples(&importer, add_session(&importer, profile_path)));
+    TRY(write_profile(&importer, add_session(&importer, profile_path)));
 
     struct naming_options with_files = *options;
     with_files.find_held = find_held;

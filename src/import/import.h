@@ -1,4 +1,4 @@
-/* Makes a capture of a gperftools CPU profile. */
+/* Makes a capture of a gperftools profile. */
 #pragma once
 
 #include "base/error.h"

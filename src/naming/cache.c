@@ -24,7 +24,7 @@ void naming_cache_init(struct naming_cache *cache)
     *cache = (struct naming_cache){.credit_ns = FIRST_CREDIT_NS, .credited_ns = clock_now()};
 }
 
-void naming_cache_deinit(struct naming_cache *cache)
+static void naming_cache_deinit(struct naming_cache *cache)
 {
     vector_for_each(module, &cache->modules) {
         map_deinit(&module->chains);
@@ -35,11 +35,6 @@ void naming_cache_deinit(struct naming_cache *cache)
     intern_deinit(&cache->texts);
     *cache =
         (struct naming_cache){.credit_ns = cache->credit_ns, .credited_ns = cache->credited_ns};
-}
-
-static const char *keep_text(struct naming_cache *cache, const char *text)
-{
-    return *text ? intern_get(&cache->texts, intern(&cache->texts, str_from(text), NULL)).data : "";
 }
 
 /* Moves the modules in memory. */
@@ -80,20 +75,19 @@ static void learn(struct naming_cache *cache, struct cached_module *module,
     cache->frame_count += job->queries.size;
 
     struct cursor answer = cursor_make(job->answer.data, job->answer.size);
-    named_frames chain = {0};
+    auto_vector named_frames chain = {0};
     for (const struct naming_query *query; (query = answer_next_chain(job, &answer, &chain));) {
         map_put(&module->chains, query->address, (module->frames.size + 1) << 32 | chain.size);
         vector_for_each(frame, &chain) {
-            frame->name = keep_text(cache, frame->name);
-            frame->file = keep_text(cache, frame->file);
+            frame->name = intern_text(&cache->texts, frame->name);
+            frame->file = intern_text(&cache->texts, frame->file);
             vector_push(&module->frames, *frame);
         }
         cache->frame_count += chain.size;
     }
-    vector_deinit(&chain);
     module->verdict = naming_job_verdict(job);
-    module->verdict.problem = keep_text(cache, module->verdict.problem);
-    module->verdict.cure = keep_text(cache, module->verdict.cure);
+    module->verdict.problem = intern_text(&cache->texts, module->verdict.problem);
+    module->verdict.cure = intern_text(&cache->texts, module->verdict.cure);
 }
 
 static void ask_about_new(struct naming_cache *cache, const struct naming_job *job,

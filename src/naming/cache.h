@@ -17,7 +17,6 @@ struct naming_cache {
 };
 
 void naming_cache_init(struct naming_cache *cache);
-void naming_cache_deinit(struct naming_cache *cache);
 
 /* As naming_run_jobs. A job that there was no time for, and is not known, loses its queries. */
 void naming_cache_run_jobs(struct naming_cache *cache, struct naming_job *jobs, size_t count,

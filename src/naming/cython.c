@@ -1,12 +1,21 @@
 #include "naming/cython.h"
 
+#include <sys/stat.h>
+
 #include "base/cleanup.h"
 
+enum {
+    INSTALL_SECONDS = 600, /* an installer writes a wheel's files in any order */
+};
+
 void cython_module_init(struct cython_module *module, const struct module_identity *identity,
-                        const struct symbol_table *symbols, const struct debug_search *search)
+                        const struct symbol_table *symbols, const struct debug_search *search,
+                        int binary_fd)
 {
     *module =
         (struct cython_module){.path = identity->path, .root = identity->root, .search = search};
+    struct stat status;
+    module->built = fstat(binary_fd, &status) == 0 ? status.st_mtime : 0;
     cython_names_init(&module->names, identity->path, symbols);
 }
 
@@ -52,6 +61,17 @@ static bool try_source(struct cython_module *module, struct root root, const cha
     return false;
 }
 
+/* A file can be generated anew, from a source whose lines have moved, with no function moving. */
+static bool is_newer(struct cython_module *module, const char *path, time_t allowed_seconds)
+{
+    auto_close int handle = root_find(module->root, path);
+    struct stat status;
+    bool newer = module->built && fstat(handle, &status) == 0 &&
+                 status.st_mtime - allowed_seconds > module->built;
+    module->stale |= newer;
+    return newer;
+}
+
 /* Where it was compiled, beside the module, as wheels have it, or in the user's directories. */
 static void find_source(struct cython_module *module, const struct named_frame *frame,
                         struct cython_source *source)
@@ -59,8 +79,10 @@ static void find_source(struct cython_module *module, const struct named_frame *
     const char *name = path_base(frame->file);
     auto_free char *beside =
         xasprintf("%.*s%s", (int)(path_base(module->path) - module->path), module->path, name);
-    bool found = try_source(module, module->root, frame->file, frame, source) ||
-                 try_source(module, module->root, beside, frame, source);
+    bool is_rewritten = is_newer(module, frame->file, 0);
+    bool found = !is_rewritten && try_source(module, module->root, frame->file, frame, source);
+    if (!found && !is_newer(module, beside, is_rewritten ? 0 : INSTALL_SECONDS))
+        found = try_source(module, module->root, beside, frame, source);
     for (size_t i = 0; !found && i < module->search->user_count; i++) {
         auto_free char *path = xasprintf("%s/%s", module->search->directories.data[i], name);
         found = try_source(module, (struct root){0}, path, frame, source);

@@ -3,13 +3,14 @@
 
 #include "base/intern.h"
 #include "naming/job.h"
-#include "symbols/cython_name.h"
-#include "symbols/cython_source.h"
+#include "symbols/names/cython_name.h"
+#include "symbols/names/cython_source.h"
 
 struct cython_module {
     const char *path;
     struct root root;
     const struct debug_search *search;
+    time_t built; /* when the binary was last written, or 0 */
     struct cython_names names;
     struct intern_table c_paths;          /* as the debug information has them */
     VECTOR(struct cython_source) sources; /* by their id, less 1; empty if not found */
@@ -21,7 +22,8 @@ struct cython_module {
 };
 
 void cython_module_init(struct cython_module *module, const struct module_identity *identity,
-                        const struct symbol_table *symbols, const struct debug_search *search);
+                        const struct symbol_table *symbols, const struct debug_search *search,
+                        int binary_fd);
 void cython_module_deinit(struct cython_module *module);
 
 /* Leaves other code's frames alone. A new name is valid until the next call. */

@@ -1,10 +1,11 @@
 #include "naming/jit.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
-#include "symbols/demangle.h"
 #include "symbols/jit_symbols.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/readable.h"
 
 static void load(struct jit_symbols *symbols, int fd, const char *path)
 {
@@ -63,6 +64,7 @@ void name_jit_code(struct naming_job *job, const struct debug_search *search)
 {
     cleanup(jit_symbols_deinit) struct jit_symbols symbols = {0};
     cleanup(buffer_deinit) struct buffer name = {0};
+    cleanup(buffer_deinit) struct buffer readable = {0};
     load_files(&symbols, job, search);
 
     bool reused = false, unlisted = false;
@@ -78,6 +80,11 @@ void name_jit_code(struct naming_job *job, const struct debug_search *search)
             .file = line ? line->file : "",
             .line = line ? line->line : 0,
         };
+        bool is_wrapper;
+        if (readable_name(frame.name, &readable, &is_wrapper)) {
+            frame.name = buffer_str(&readable).data;
+            frame.flags = is_wrapper ? FRAME_WRAPPING_UNIT : 0;
+        }
         answer_put_chain(job, query, &frame, 1);
     }
     struct module_verdict verdict = judge(&symbols, reused, unlisted);

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 int held_file_open(const struct held_file *held)
 {
@@ -29,13 +29,6 @@ static void put_text(struct buffer *answer, const char *text)
     };
     buffer_put(answer, text, strnlen(text, TEXT_SIZE_LIMIT));
     buffer_put_u8(answer, 0);
-}
-
-static const char *take_text(struct cursor *answer)
-{
-    size_t size = answer->left ? strnlen((const char *)answer->position, answer->left) : 0;
-    const char *text = (const char *)cursor_take(answer, size + 1);
-    return text ? text : "";
 }
 
 void answer_put_chain(struct naming_job *job, const struct naming_query *query,
@@ -70,8 +63,8 @@ const struct naming_query *answer_next_chain(const struct naming_job *job, struc
     uint64_t index = cursor_varint(answer);
     answer->failed |= index >= job->queries.size;
     for (chain->size = 0; chain->size < count && !answer->failed;) {
-        struct named_frame frame = {.name = take_text(answer)};
-        frame.file = take_text(answer);
+        struct named_frame frame = {.name = cursor_string(answer)};
+        frame.file = cursor_string(answer);
         frame.flags = (uint32_t)cursor_varint(answer);
         frame.line = (uint32_t)cursor_varint(answer);
         frame.first_line = (uint32_t)cursor_varint(answer);
@@ -83,14 +76,13 @@ const struct naming_query *answer_next_chain(const struct naming_job *job, struc
 struct module_verdict naming_job_verdict(const struct naming_job *job)
 {
     struct cursor answer = cursor_make(job->answer.data, job->answer.size);
-    named_frames skipped = {0};
+    auto_vector named_frames skipped = {0};
     while (answer_next_chain(job, &answer, &skipped))
         continue;
-    vector_deinit(&skipped);
 
     struct module_verdict verdict = {.quality = cursor_u8(&answer)};
-    verdict.problem = take_text(&answer);
-    verdict.cure = take_text(&answer);
+    verdict.problem = cursor_string(&answer);
+    verdict.cure = cursor_string(&answer);
     if (answer.failed || verdict.quality >= SYMBOLS_QUALITY_COUNT)
         return (struct module_verdict){SYMBOLS_NO_FILE, "could not be read",
                                        "run 'pyweft symbolize'"};

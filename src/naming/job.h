@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "capture/model.h"
-#include "symbols/debug_search.h"
+#include "capture/read/model.h"
+#include "symbols/search/debug_search.h"
 
 /* A file that the recorder opened while its target could still be asked for it. */
 struct held_file {

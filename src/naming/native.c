@@ -5,9 +5,11 @@
 #include "base/cleanup.h"
 #include "naming/cython.h"
 #include "naming/sources.h"
-#include "symbols/demangle.h"
 #include "symbols/function_ranges.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/readable.h"
 #include "symbols/stubs.h"
+#include "symbols/tables/python_tables.h"
 #include "symbols/unwind_tables.h"
 
 struct namer {
@@ -18,8 +20,9 @@ struct namer {
     struct function_ranges ranges;
     Dwarf_CFI *unwind_tables;
     struct plt plt;
-    struct intern_table strings; /* the names and paths that had to be built */
-    struct map demangled;        /* the id of a linkage name there -> its name */
+    struct table_names table_names; /* of a stripped module */
+    struct intern_table strings;    /* the names and paths that had to be built */
+    struct map demangled;           /* the id of a linkage name there -> its name */
 
     /* Of the address at hand. */
     dwarf_frames found;
@@ -34,6 +37,7 @@ static void namer_deinit(struct namer *namer)
     buffer_deinit(&namer->text);
     vector_deinit(&namer->chain);
     vector_deinit(&namer->found);
+    table_names_deinit(&namer->table_names);
     plt_deinit(&namer->plt);
     dwarf_cfi_end(namer->unwind_tables);
     function_ranges_deinit(&namer->ranges);
@@ -41,16 +45,11 @@ static void namer_deinit(struct namer *namer)
     module_sources_deinit(&namer->sources);
 }
 
-static const char *keep(struct namer *namer, struct str text)
-{
-    return intern_get(&namer->strings, intern(&namer->strings, text, NULL)).data;
-}
-
 static const char *demangled(struct namer *namer, const char *symbol, const char *suffix)
 {
     demangle(symbol, &namer->text);
     buffer_put(&namer->text, suffix, strlen(suffix));
-    return keep(namer, buffer_str(&namer->text));
+    return intern_text(&namer->strings, buffer_str(&namer->text).data);
 }
 
 /* In C, a linkage name is an assembler label such as __GI_read, and the plain name is better. */
@@ -66,7 +65,7 @@ static const char *dwarf_name(struct namer *namer, const struct dwarf_frame *fra
         return name;
     if (!demangle(frame->linkage_name, &namer->text) && frame->name)
         return frame->name;
-    name = keep(namer, buffer_str(&namer->text));
+    name = intern_text(&namer->strings, buffer_str(&namer->text).data);
     map_put_pointer(&namer->demangled, id, (void *)name);
     return name;
 }
@@ -83,7 +82,7 @@ static const char *full_path(struct namer *namer, const struct dwarf_frame *fram
         return file;
     namer->text.size = 0;
     buffer_printf(&namer->text, "%s/%s", frame->directory, file);
-    return keep(namer, buffer_str(&namer->text));
+    return intern_text(&namer->strings, buffer_str(&namer->text).data);
 }
 
 /* Where the unwind tables say that the function around `address` starts, or 0. */
@@ -93,6 +92,8 @@ static uint64_t function_start(struct namer *namer, uint64_t address, bool *is_t
         namer->has_read_tables = true;
         function_ranges_load(&namer->ranges, &namer->sources.binary.elf);
         namer->unwind_tables = unwind_tables_open(&namer->sources.binary.elf);
+        if (!namer->sources.symbols.has_symtab)
+            python_tables_read(&namer->sources.binary.elf, &namer->table_names);
     }
     auto_free Dwarf_Frame *rule = NULL;
     if (dwarf_cfi_addrframe(namer->unwind_tables, address, &rule) != 0)
@@ -120,7 +121,8 @@ static const char *name_without_size(struct namer *namer, uint64_t address, uint
     const struct symbol *symbol = symbol_table_find(symbols, address + shifted, *start + shifted);
     if (symbol)
         return demangled(namer, symbol->name, "");
-    return strcmp(namer->path, "[vdso]") == 0 ? stub_jumping_to(binary, symbols, *start) : NULL;
+    return strcmp(namer->path, "[vdso]") == 0 ? stub_jumping_to(binary, symbols, *start)
+                                              : table_names_find(&namer->table_names, *start);
 }
 
 /* Gives the function that really holds the address. `frame->name` comes in as DWARF has it. */
@@ -144,7 +146,7 @@ static void name_outermost(struct namer *namer, const struct naming_query *query
     }
     namer->text.size = 0;
     buffer_printf(&namer->text, "%s+0x%" PRIx64, path_base(namer->path), start);
-    frame->name = start ? keep(namer, buffer_str(&namer->text)) : query->name;
+    frame->name = start ? intern_text(&namer->strings, buffer_str(&namer->text).data) : query->name;
     frame->flags |= FRAME_UNNAMED;
 }
 
@@ -179,7 +181,12 @@ static void build_chain(struct namer *namer, const struct naming_query *query)
         const char *c_name = frame.name;
         cython_translate(&namer->cython, &frame);
         if (frame.name != c_name)
-            frame.name = keep(namer, str_from(frame.name));
+            frame.name = intern_text(&namer->strings, frame.name);
+        bool is_wrapper;
+        if (readable_name(frame.name, &namer->text, &is_wrapper)) {
+            frame.name = intern_text(&namer->strings, buffer_str(&namer->text).data);
+            frame.flags |= is_wrapper ? FRAME_WRAPPING_UNIT : 0;
+        }
         append(namer, frame);
     }
 }
@@ -189,16 +196,12 @@ struct turn {
     const struct naming_query *query;
 };
 
-static int compare_turns(const void *left, const void *right)
-{
-    const struct turn *a = left, *b = right;
-    return a->group != b->group ? COMPARE(a->group, b->group)
-                                : COMPARE(a->query->address, b->query->address);
-}
+DEFINE_ORDER(compare_turns, struct turn,
+             COMPARE(a->group, b->group) ?: COMPARE(a->query->address, b->query->address))
 
 static void answer_queries(struct namer *namer, struct naming_job *job)
 {
-    VECTOR(struct turn) turns = {0};
+    auto_vector VECTOR(struct turn) turns = {0};
     vector_for_each(query, &job->queries) {
         uint64_t group = debug_info_group(&namer->sources.debug, query->address);
         vector_push(&turns, (struct turn){group, query});
@@ -208,7 +211,6 @@ static void answer_queries(struct namer *namer, struct naming_job *job)
         build_chain(namer, turn->query);
         answer_put_chain(job, turn->query, namer->chain.data, namer->chain.size);
     }
-    vector_deinit(&turns);
 }
 
 void name_native_code(struct naming_job *job, const struct debug_search *search)
@@ -219,7 +221,8 @@ void name_native_code(struct naming_job *job, const struct debug_search *search)
     }
     cleanup(namer_deinit) struct namer namer = {.path = job->module.path};
     module_sources_init(&namer.sources, job, search);
-    cython_module_init(&namer.cython, &job->module, &namer.sources.symbols, search);
+    cython_module_init(&namer.cython, &job->module, &namer.sources.symbols, search,
+                       namer.sources.binary.path ? namer.sources.binary.elf.fd : -1);
 
     answer_queries(&namer, job);
     if (debug_info_trouble(&namer.sources.debug) ||

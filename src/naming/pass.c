@@ -1,9 +1,9 @@
 #include "naming/pass.h"
 
 #include "base/cleanup.h"
-#include "base/output_file.h"
-#include "capture/reader.h"
-#include "capture/writer.h"
+#include "base/files/output_file.h"
+#include "capture/read/reader.h"
+#include "capture/write/writer.h"
 #include "naming/cache.h"
 #include "naming/workers.h"
 
@@ -47,11 +47,7 @@ static void add_job(struct pass *pass, const struct capture_frame *frame,
 }
 
 /* The busiest module is likely to take longest, so it starts first. */
-static int compare_jobs(const void *left, const void *right)
-{
-    const struct naming_job *a = left, *b = right;
-    return COMPARE(b->queries.size, a->queries.size);
-}
+DEFINE_ORDER(compare_jobs, struct naming_job, COMPARE(b->queries.size, a->queries.size))
 
 /* The recorded frames are those that stacks refer to. The rest come from earlier passes. */
 static void plan_jobs(struct pass *pass, const struct naming_options *options)

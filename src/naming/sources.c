@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "symbols/debug_package.h"
+#include "symbols/search/debug_package.h"
 
 static void find_binary(struct module_sources *sources, const struct naming_job *job,
                         const struct debug_search *search)

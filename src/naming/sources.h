@@ -2,7 +2,7 @@
 #pragma once
 
 #include "naming/job.h"
-#include "symbols/debug_info.h"
+#include "symbols/dwarf/debug_info.h"
 #include "symbols/symbol_table.h"
 
 /* Any of the files may be missing. */

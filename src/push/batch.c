@@ -1,18 +1,19 @@
 #include "push/batch.h"
 
-#include "analysis/profile.h"
+#include "analysis/measure.h"
+#include "analysis/sites.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/path.h"
+#include "base/files/file.h"
+#include "base/files/path.h"
+#include "base/text/command_line.h"
 #include "capture/chunk.h"
 #include "capture/fields.h"
+#include "capture/memory.h"
 
 enum {
-    BATCH_VERSION = 1,
+    BATCH_VERSION = 2, /* in version 1, which an upgrade may find waiting, rows have no labels */
     HALVING_LIMIT = 32,
-    /* Pyroscope's limit. A deeper stack keeps both of its ends. */
-    DEPTH_LIMIT = 1000,
 };
 
 void batch_deinit(struct batch *batch)
@@ -24,101 +25,61 @@ void batch_deinit(struct batch *batch)
     intern_deinit(&batch->texts);
 }
 
-static struct str keep(struct batch *batch, struct str text)
+struct str batch_keep(struct batch *batch, struct str text)
 {
     return text.size ? intern_get(&batch->texts, intern(&batch->texts, text, NULL)) : str_from("");
 }
 
-static void add_frame(struct batch *batch, const struct site_table *table, site_id id)
+bool batch_next_label(struct str *rest, struct label *label)
 {
-    const struct site *site = site_get(table, id);
-    const struct function *function = site_function(table, id);
-    vector_push(&batch->frames, (struct batch_frame){
-                                    .name = keep(batch, function->name),
-                                    .file = keep(batch, site->file),
-                                    .module = keep(batch, function->module),
-                                    .category = function->category,
-                                    .line = site->line,
-                                    .first_line = function->first_line,
-                                });
+    return command_line_next(rest, &label->key) && command_line_next(rest, &label->value);
 }
 
-static void add_rows(struct batch *batch, const struct site_table *sites,
-                     const struct call_tree *tree)
+struct batch_type batch_sample_type(const struct batch *batch)
 {
-    auto_free uint32_t *numbers = xcalloc(sites->sites.size, sizeof *numbers); /* index + 1 */
-    for (node_id leaf = 1; leaf < tree->nodes.size; leaf++) {
-        const struct call_node *node = call_tree_node(tree, leaf);
-        if (!node->self_ns)
-            continue;
-        vector_push(&batch->rows,
-                    (struct batch_row){node->self_ns, batch->stacks.size, node->depth});
-        for (; node->depth; node = call_tree_node(tree, node->parent)) {
-            if (!numbers[node->key]) {
-                add_frame(batch, sites, node->key);
-                numbers[node->key] = (uint32_t)batch->frames.size;
-            }
-            vector_push(&batch->stacks, numbers[node->key] - 1);
-        }
+    const char *name = batch->measure.data;
+    for (size_t i = 0; i < HEAP_TYPE_COUNT; i++) {
+        if (strcmp(name, heap_types[i].name) == 0)
+            return (struct batch_type){name, heap_types[i].unit};
     }
+    return (struct batch_type){name, memory_mode_named(name) ? MEMORY_UNIT : UNIT_NANOSECONDS};
 }
 
-void batch_from_capture(const struct capture *capture, const struct view_options *view,
-                        const struct identity *identity, struct batch *batch)
+struct batch_type batch_period_type(const struct batch *batch)
 {
-    const struct capture_session *session = &capture->session;
-    *batch = (struct batch){
-        .identity.service = identity->service,
-        .measure = str_from(view->mode == MODE_WALL ? "wall" : "cpu"),
-        .start_ns = session->start_ns + (uint64_t)session->wall_offset_ns,
-        .duration_ns = capture->end_ns - session->start_ns,
-        .period_ns = session->period_ns,
-    };
-    batch->host = keep(batch, capture_string(capture, session->host));
-    vector_for_each(label, &identity->labels)
-        vector_push(&batch->identity.labels, *label);
-
-    cleanup(profile_deinit) struct profile profile;
-    cleanup(call_tree_deinit) struct call_tree tree;
-    profile_init(&profile, capture, view);
-    call_tree_shorten(&profile.tree, (DEPTH_LIMIT - 1) / 2,
-                      site_of_gap(&profile.view.sites, "[depth limit]"), &tree);
-    add_rows(batch, &profile.view.sites, &tree);
-}
-
-static void put_text(struct buffer *out, struct str text)
-{
-    buffer_put_varint(out, text.size);
-    buffer_put(out, text.data, text.size);
+    struct batch_type type = batch_sample_type(batch);
+    bool is_time = strcmp(type.unit, UNIT_NANOSECONDS) == 0;
+    return is_time ? type : (struct batch_type){HEAP_PERIOD_TYPE, MEMORY_UNIT};
 }
 
 static void put_batch(const struct batch *batch, struct buffer *out)
 {
     const uint64_t numbers[] = {BATCH_VERSION,     batch->start_ns, batch->duration_ns,
-                                batch->period_ns,  batch->halvings, batch->identity.labels.size,
+                                batch->period,     batch->halvings, batch->identity.labels.size,
                                 batch->frames.size};
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
         buffer_put_varint(out, numbers[i]);
-    put_text(out, batch->identity.service);
-    put_text(out, batch->host);
-    put_text(out, batch->measure);
+    buffer_put_sized(out, batch->identity.service);
+    buffer_put_sized(out, batch->host);
+    buffer_put_sized(out, batch->measure);
     vector_for_each(label, &batch->identity.labels) {
-        put_text(out, label->key);
-        put_text(out, label->value);
+        buffer_put_sized(out, label->key);
+        buffer_put_sized(out, label->value);
     }
     vector_for_each(frame, &batch->frames) {
-        put_text(out, frame->name);
-        put_text(out, frame->file);
-        put_text(out, frame->module);
+        buffer_put_sized(out, frame->name);
+        buffer_put_sized(out, frame->file);
+        buffer_put_sized(out, frame->module);
         buffer_put_varint(out, frame->category);
         buffer_put_varint(out, frame->line);
         buffer_put_varint(out, frame->first_line);
     }
     vector_for_each(row, &batch->rows) {
-        buffer_put_varint(out, row->ns);
+        buffer_put_varint(out, row->amount);
         buffer_put_varint(out, row->depth);
         for (size_t i = 0; i < row->depth; i++)
             buffer_put_varint(out, batch->stacks.data[row->first + i]);
+        buffer_put_sized(out, row->labels);
     }
 }
 
@@ -134,17 +95,17 @@ void batch_pack(const struct batch *batch, struct buffer *out)
 
 static struct str take_text(struct batch *batch, struct cursor *in)
 {
-    struct cursor text = cursor_slice(in, cursor_varint(in));
-    return keep(batch, (struct str){(const char *)text.position, text.left});
+    return batch_keep(batch, cursor_sized(in));
 }
 
 static bool take_batch(struct cursor *in, struct batch *batch)
 {
-    if (cursor_varint(in) != BATCH_VERSION)
+    uint64_t version = cursor_varint(in);
+    if (version < 1 || version > BATCH_VERSION)
         return false;
     batch->start_ns = cursor_varint(in);
     batch->duration_ns = cursor_varint(in);
-    batch->period_ns = cursor_varint(in);
+    batch->period = cursor_varint(in);
     batch->halvings = read_below(in, HALVING_LIMIT);
     uint64_t labels = cursor_varint(in), frames = cursor_varint(in);
     batch->identity.service = take_text(batch, in);
@@ -165,10 +126,11 @@ static bool take_batch(struct cursor *in, struct batch *batch)
         vector_push(&batch->frames, frame);
     }
     while (in->left && !in->failed) {
-        struct batch_row row = {.ns = cursor_varint(in), .first = batch->stacks.size};
-        row.depth = read_below(in, DEPTH_LIMIT + 1);
+        struct batch_row row = {.amount = cursor_varint(in), .first = batch->stacks.size};
+        row.depth = read_below(in, BATCH_DEPTH_LIMIT + 1);
         for (size_t i = 0; i < row.depth; i++)
             vector_push(&batch->stacks, read_below(in, batch->frames.size));
+        row.labels = version > 1 ? take_text(batch, in) : str_from("");
         vector_push(&batch->rows, row);
     }
     return !in->failed;

@@ -1,12 +1,15 @@
 /*
- * What is pushed of one capture: time by stack, after the view flags, with the labels that applied
- * then. It is what the spool holds, and can be halved for a server that finds it too large.
+ * What is pushed of one capture: one measure by stack and span, after the view flags, with the
+ * labels that applied then. It is what the spool holds, and can be halved for a server that finds
+ * it too large.
  */
 #pragma once
 
-#include "analysis/view_options.h"
 #include "base/intern.h"
-#include "capture/reader.h"
+#include "capture/read/reader.h"
+#include "export/heap_types.h"
+
+#define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
 struct label {
     struct str key, value;
@@ -27,16 +30,25 @@ struct batch_frame {
 };
 
 struct batch_row {
-    uint64_t ns;
+    uint64_t amount;
     size_t first, depth; /* in `stacks` */
+    struct str labels;   /* keys and values in turn, each followed by a NUL */
+};
+
+/* Takes the next of a row's labels off the front of `rest`. False at the end. */
+bool batch_next_label(struct str *rest, struct label *label);
+
+enum {
+    BATCH_DEPTH_LIMIT = 1000 /* Pyroscope's. A deeper stack keeps both of its ends. */
 };
 
 /* A zeroed one is empty. */
 struct batch {
     struct identity identity;
     struct str host;
-    struct str measure;                        /* "cpu" or "wall" */
-    uint64_t start_ns, duration_ns, period_ns; /* the start is since 1970 */
+    struct str measure;             /* "cpu", "wall", "resident", or one of `heap_types` */
+    uint64_t start_ns, duration_ns; /* the start is since 1970 */
+    uint64_t period;                /* in the unit of batch_period_type */
     uint32_t halvings;
     VECTOR(struct batch_frame) frames;
     VECTOR(struct batch_row) rows;
@@ -46,8 +58,15 @@ struct batch {
 
 void batch_deinit(struct batch *batch);
 
-void batch_from_capture(const struct capture *capture, const struct view_options *view,
-                        const struct identity *identity, struct batch *batch);
+/* The batch's own copy. */
+struct str batch_keep(struct batch *batch, struct str text);
+
+struct batch_type {
+    const char *name, *unit;
+};
+
+struct batch_type batch_sample_type(const struct batch *batch);
+struct batch_type batch_period_type(const struct batch *batch);
 
 /* Appends the contents of its file. */
 void batch_pack(const struct batch *batch, struct buffer *out);

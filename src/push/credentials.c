@@ -3,7 +3,8 @@
 #include <ctype.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
+#include "base/text/text.h"
 
 enum {
     FILE_LIMIT = 64 << 10,
@@ -53,16 +54,11 @@ void credentials_deinit(struct credentials *credentials)
     }
 }
 
-static const char *keep(struct credentials *credentials, const char *text)
-{
-    return intern_get(&credentials->texts, intern(&credentials->texts, str_from(text), NULL)).data;
-}
-
 static void add_header(struct credentials *credentials, const char *start, const char *secret)
 {
     auto_free char *header = xasprintf("%s %s", start, secret);
-    vector_push(&credentials->headers, keep(credentials, header));
-    vector_push(&credentials->secrets, keep(credentials, secret));
+    vector_push(&credentials->headers, intern_text(&credentials->texts, header));
+    vector_push(&credentials->secrets, intern_text(&credentials->texts, secret));
 }
 
 static char *trim(char *text)
@@ -82,18 +78,6 @@ static bool has_controls(const char *text)
     return false;
 }
 
-static void put_base64(struct buffer *out, struct str text)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < text.size; at += 3) {
-        uint32_t bits = 0;
-        for (size_t i = at; i < at + 3; i++)
-            bits = bits << 8 | (i < text.size ? (uint8_t)text.data[i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            buffer_put_u8(out, at + i <= text.size ? digits[bits >> (18 - 6 * i) & 63] : '=');
-    }
-}
-
 /* Each of these returns what was expected, or NULL if that is what it got. */
 static const char *add_token(struct credentials *credentials, char *text)
 {
@@ -108,9 +92,9 @@ static const char *add_basic_auth(struct credentials *credentials, char *text)
     if (has_controls(text) || !strchr(text, ':'))
         return "USER:PASSWORD, on one line";
     cleanup(buffer_deinit) struct buffer encoded = {0};
-    put_base64(&encoded, str_from(text));
+    text_put_base64(&encoded, str_from(text));
     add_header(credentials, "Authorization: Basic", buffer_str(&encoded).data);
-    vector_push(&credentials->secrets, keep(credentials, strchr(text, ':') + 1));
+    vector_push(&credentials->secrets, intern_text(&credentials->texts, strchr(text, ':') + 1));
     return NULL;
 }
 

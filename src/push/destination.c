@@ -4,43 +4,20 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "base/units.h"
-
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#include "base/text/text.h"
 
 enum {
     LABEL_LIMIT = 20, /* Pyroscope allows a series 30, and adds some itself */
     LABEL_SIZE_LIMIT = 1024,
-    PORT_LIMIT = 65535,
 };
-
-/* What is wrong with the text from the host up to the path, or NULL. */
-static const char *check_authority(const char *host, const char *end)
-{
-    size_t size = *host == '[' ? 1 + strspn(host + 1, "0123456789abcdefABCDEF:.")
-                               : strspn(host, ALPHANUMERIC "-._");
-    if (*host == '[' && host[size++] != ']')
-        return "has a malformed IPv6 address";
-    if (!size || (host + size != end && host[size] != ':'))
-        return "has no valid host";
-    if (host + size == end)
-        return NULL;
-    char *after;
-    unsigned long port = strtoul(host + size + 1, &after, 10);
-    bool is_sound = isdigit((unsigned char)host[size + 1]) && after == end;
-    return is_sound && port && port <= PORT_LIMIT ? NULL : "has no valid port";
-}
 
 static bool is_loopback(const char *host)
 {
-    size_t size = strcspn(host, ":/");
-    return str_equal((struct str){host, size}, str_from("localhost")) ||
-           starts_with(host, "[::1]") ||
-           (starts_with(host, "127.") && strspn(host, "0123456789.") == size);
+    return strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+           (starts_with(host, "127.") && !host[strspn(host, "0123456789.")]);
 }
 
-static struct error *take_url(struct destination *destination, const char *url)
+static struct error *take_url(struct destination *destination, const char *url, char **host)
 {
     const struct protocol *protocol = destination->protocol;
     if (strpbrk(url, "@?#")) {
@@ -49,16 +26,17 @@ static struct error *take_url(struct destination *destination, const char *url)
             "leave that out, and put credentials in %s_BASIC_AUTH or %s_TOKEN",
             protocol->environment, protocol->environment);
     }
-    bool is_http = starts_with(url, "http://") || starts_with(url, "https://");
-    const char *host = is_http ? strstr(url, "//") + 2 : url, *path = strchrnul(host, '/');
-    const char *problem =
-        is_http ? check_authority(host, path) : "does not start with http:// or https://";
-    if (!problem && path[strspn(path, ALPHANUMERIC "/-._~%!$&'()*+,;=:")])
-        problem = "has a space or another character that must be written as %XX";
+    const char *problem;
+    TRY(http_check_url(url, &problem, host));
+    if (!starts_with(url, "http://") && !starts_with(url, "https://"))
+        problem = "does not start with http:// or https://";
+    else if (strstr(url, "//")[2] == '/') /* libcurl would take the path for the host */
+        problem = "has no valid host";
     if (problem) {
         return error_cure(error_new("the URL of --%s %s", protocol->name, problem),
                           "give one such as %s", protocol->example_url);
     }
+    const char *path = strchrnul(strstr(url, "//") + 2, '/');
     size_t size = strlen(url);
     while (url[size - 1] == '/')
         size--;
@@ -75,12 +53,13 @@ struct error *destination_init(struct destination *destination, const struct pro
     *destination = (struct destination){.protocol = protocol};
     struct credentials *credentials = &destination->credentials;
     credentials_init(credentials, protocol->environment);
-    TRY(take_url(destination, url));
+    auto_free char *host = NULL;
+    TRY(take_url(destination, url, &host));
     TRY(credentials_read(credentials));
     bool authorizes = false;
     vector_for_each(header, &credentials->headers)
         authorizes |= strncasecmp(*header, "Authorization:", strlen("Authorization:")) == 0;
-    if (authorizes && starts_with(url, "http://") && !is_loopback(url + strlen("http://")))
+    if (authorizes && starts_with(url, "http://") && (!host || !is_loopback(host)))
         log_warning("credentials go unencrypted to %s; use https://", destination->name);
     return NULL;
 }
@@ -90,28 +69,6 @@ void destination_deinit(struct destination *destination)
     credentials_deinit(&destination->credentials);
     free(destination->url);
     free(destination->name);
-    free(destination->spool_directory);
-}
-
-struct error *destination_open_spool(struct destination *destination, const char *directory,
-                                     uint64_t budget)
-{
-    destination->spool_directory = xasprintf("%s/spool/%s", directory, destination->protocol->name);
-    destination->spool = (struct shelf){destination->spool_directory, ".batch", budget};
-    return shelf_prepare(&destination->spool);
-}
-
-struct error *destination_enqueue(const struct destination *destination, const struct batch *batch)
-{
-    cleanup(buffer_deinit) struct buffer packed = {0};
-    batch_pack(batch, &packed);
-    size_t dropped = shelf_make_room(&destination->spool, packed.size);
-    if (dropped) {
-        log_warning("dropped the %zu oldest %s for %s, as the spool is full; raise --spool",
-                    dropped, plural(dropped, "profile", "profiles"), destination->name);
-    }
-    auto_free char *path = shelf_path(&destination->spool, batch->start_ns);
-    return shelf_write(path, buffer_str(&packed));
 }
 
 static bool is_sound_value(struct str value)
@@ -127,7 +84,7 @@ static bool is_sound_value(struct str value)
 
 struct error *identity_add_label(struct identity *identity, char *text)
 {
-    size_t number = identity->labels.size + 1, size = strspn(text, ALPHANUMERIC "_.");
+    size_t number = identity->labels.size + 1, size = strspn(text, LABEL_KEY_CHARACTERS);
     if (number > LABEL_LIMIT)
         return error_cure(error_new("there are too many labels"), "give %d at most", LABEL_LIMIT);
     if (!size || size > LABEL_SIZE_LIMIT || text[size] != '=' || isdigit((unsigned char)*text)) {
@@ -155,5 +112,5 @@ struct error *identity_add_label(struct identity *identity, char *text)
 
 bool is_service_character(char character)
 {
-    return character && strchr(ALPHANUMERIC "_.-/", character);
+    return character && strchr(LABEL_KEY_CHARACTERS "-/", character);
 }

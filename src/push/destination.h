@@ -1,7 +1,6 @@
-/* A server that profiles are pushed to, and the spool of those that it has yet to take. */
+/* A server that profiles are pushed to. */
 #pragma once
 
-#include "base/shelf.h"
 #include "push/credentials.h"
 #include "push/protocol.h"
 
@@ -10,8 +9,6 @@ struct destination {
     char *url;
     char *name; /* for messages: without the path, which may hold a secret */
     struct credentials credentials;
-    char *spool_directory;
-    struct shelf spool;
 };
 
 /*
@@ -23,14 +20,6 @@ struct error *destination_init(struct destination *destination, const struct pro
 
 /* Accepts a zeroed one. */
 void destination_deinit(struct destination *destination);
-
-/* The spool lies below `directory`. */
-struct error *destination_open_spool(struct destination *destination, const char *directory,
-                                     uint64_t budget) must_check;
-
-/* Adds to the spool. If that is full, the oldest batches go, with a warning. */
-struct error *destination_enqueue(const struct destination *destination, const struct batch *batch)
-    must_check;
 
 /* The label that KEY=VALUE gives, unless a protocol would refuse it. An error quotes no value. */
 struct error *identity_add_label(struct identity *identity, char *text) must_check;

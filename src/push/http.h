@@ -20,8 +20,11 @@ struct http_answer {
 
 void http_answer_deinit(struct http_answer *answer);
 
-/* Fails, with the cure, if there is no libcurl. */
-struct error *http_check(void) must_check;
+/*
+ * Fails only if there is no libcurl. `*problem` is NULL or completes "the URL", and quotes none of
+ * it. The caller frees `*host`.
+ */
+struct error *http_check_url(const char *url, const char **problem, char **host) must_check;
 
 struct http_client;
 

@@ -3,12 +3,7 @@
 #include "base/cleanup.h"
 #include "export/protobuf.h"
 #include "push/protocol.h"
-
-enum {
-    WIRE_VARINT = 0,
-    WIRE_FIXED64 = 1,
-    WIRE_SIZED = 2,
-};
+#include "push/series.h"
 
 /* The field numbers of profiles/v1development and of what it uses. */
 enum {
@@ -31,7 +26,11 @@ enum {
     PROFILE_PERIOD_TYPE = 5,
     PROFILE_PERIOD = 6,
     SAMPLE_STACK = 1,
+    SAMPLE_ATTRIBUTES = 2,
+    SAMPLE_LINK = 3,
     SAMPLE_VALUES = 4,
+    LINK_TRACE = 1,
+    LINK_SPAN = 2,
     STACK_LOCATIONS = 1,
     LOCATION_MAPPING = 1,
     LOCATION_LINE = 3,
@@ -88,6 +87,14 @@ static void put_value(struct buffer *out, struct str text)
     proto_end(out, start);
 }
 
+static uint32_t attribute_index(struct dictionary *dictionary, struct label label)
+{
+    cleanup(buffer_deinit) struct buffer attribute = {0};
+    put_string_index(dictionary, &attribute, ATTRIBUTE_KEY, label.key);
+    put_value(&attribute, label.value);
+    return index_of(dictionary, TABLE_ATTRIBUTE, buffer_str(&attribute));
+}
+
 /* The values of the semantic conventions. */
 static const char *frame_type(enum category category)
 {
@@ -123,13 +130,35 @@ static uint32_t location_index(struct dictionary *dictionary, const struct batch
 
     const char *type = frame_type(frame->category);
     if (type) {
-        part.size = 0;
-        put_string_index(dictionary, &part, ATTRIBUTE_KEY, str_from("profile.frame.type"));
-        put_value(&part, str_from(type));
-        proto_uint(&location, LOCATION_ATTRIBUTES,
-                   index_of(dictionary, TABLE_ATTRIBUTE, buffer_str(&part)));
+        struct label label = {str_from("profile.frame.type"), str_from(type)};
+        proto_uint(&location, LOCATION_ATTRIBUTES, attribute_index(dictionary, label));
     }
     return index_of(dictionary, TABLE_LOCATION, buffer_str(&location));
+}
+
+static void put_id(struct buffer *link, unsigned field, struct str digits)
+{
+    size_t start = proto_begin(link, field);
+    for (size_t i = 0; i + 1 < digits.size; i += 2) {
+        const char pair[] = {digits.data[i], digits.data[i + 1], '\0'};
+        buffer_put_u8(link, (uint8_t)strtoul(pair, NULL, 16));
+    }
+    proto_end(link, start);
+}
+
+static void put_labels(struct dictionary *dictionary, struct str rest, struct buffer *out)
+{
+    cleanup(buffer_deinit) struct buffer link = {0};
+    for (struct label label; batch_next_label(&rest, &label);) {
+        if (str_equal(label.key, str_from(LABEL_TRACE_ID)))
+            put_id(&link, LINK_TRACE, label.value);
+        else if (str_equal(label.key, str_from(LABEL_SPAN_ID)))
+            put_id(&link, LINK_SPAN, label.value);
+        else
+            proto_uint(out, SAMPLE_ATTRIBUTES, attribute_index(dictionary, label));
+    }
+    if (link.size)
+        proto_uint(out, SAMPLE_LINK, index_of(dictionary, TABLE_LINK, buffer_str(&link)));
 }
 
 static void put_sample(struct dictionary *dictionary, const struct batch *batch,
@@ -146,31 +175,38 @@ static void put_sample(struct dictionary *dictionary, const struct batch *batch,
     proto_end(&stack, list);
     size_t start = proto_begin(out, PROFILE_SAMPLE);
     proto_uint(out, SAMPLE_STACK, index_of(dictionary, TABLE_STACK, buffer_str(&stack)));
-    proto_uint(out, SAMPLE_VALUES, row->ns);
+    put_labels(dictionary, row->labels, out);
+    proto_uint(out, SAMPLE_VALUES, row->amount);
     proto_end(out, start);
 }
 
 static void put_type(struct dictionary *dictionary, struct buffer *out, unsigned field,
-                     struct str measure)
+                     struct batch_type type)
 {
     size_t start = proto_begin(out, field);
-    put_string_index(dictionary, out, 1, measure);
-    put_string_index(dictionary, out, 2, str_from("nanoseconds"));
+    put_string_index(dictionary, out, 1, str_from(type.name));
+    put_string_index(dictionary, out, 2, str_from(type.unit));
     proto_end(out, start);
 }
 
 static void put_profile(struct dictionary *dictionary, const struct batch *batch,
                         struct buffer *out)
 {
+    /*
+     * Receivers know CPU time only as a count of samples, which they multiply by the period.
+     * pyweft's samples differ in weight, so it counts periods of one nanosecond.
+     */
+    bool is_cpu = str_equal(batch->measure, str_from("cpu"));
     size_t start = proto_begin(out, SCOPE_PROFILES_PROFILE);
-    put_type(dictionary, out, PROFILE_SAMPLE_TYPE, batch->measure);
+    put_type(dictionary, out, PROFILE_SAMPLE_TYPE,
+             is_cpu ? (struct batch_type){"samples", "count"} : batch_sample_type(batch));
     vector_for_each(row, &batch->rows)
         put_sample(dictionary, batch, row, out);
     buffer_put_varint(out, PROFILE_TIME << 3 | WIRE_FIXED64);
     buffer_put_le(out, batch->start_ns, sizeof batch->start_ns);
     proto_uint(out, PROFILE_DURATION, batch->duration_ns);
-    put_type(dictionary, out, PROFILE_PERIOD_TYPE, batch->measure);
-    proto_uint(out, PROFILE_PERIOD, batch->period_ns);
+    put_type(dictionary, out, PROFILE_PERIOD_TYPE, batch_period_type(batch));
+    proto_uint(out, PROFILE_PERIOD, is_cpu ? 1 : batch->period);
     proto_end(out, start);
 }
 
@@ -196,12 +232,25 @@ static void put_resource(const struct batch *batch, struct buffer *out)
     proto_end(out, start);
 }
 
+/* An empty link has ids of the usual sizes, which are all zeros. */
+static void put_empty_elements(struct buffer *out)
+{
+    static const char zeros[TRACE_ID_DIGITS / 2];
+    for (unsigned table = TABLE_MAPPING; table < TABLE_END; table++) {
+        size_t start = proto_begin(out, table);
+        if (table == TABLE_LINK) {
+            proto_bytes(out, LINK_TRACE, (struct str){zeros, TRACE_ID_DIGITS / 2});
+            proto_bytes(out, LINK_SPAN, (struct str){zeros, SPAN_ID_DIGITS / 2});
+        }
+        proto_end(out, start);
+    }
+}
+
 static void encode(const struct batch *batch, struct buffer *body, struct buffer *query)
 {
     (void)query;
     struct dictionary dictionary = {.locations = xcalloc(batch->frames.size + 1, sizeof(uint32_t))};
-    for (unsigned table = TABLE_MAPPING; table < TABLE_END; table++)
-        proto_bytes(&dictionary.out, table, str_from(""));
+    put_empty_elements(&dictionary.out);
 
     size_t resource = proto_begin(body, REQUEST_RESOURCE_PROFILES);
     put_resource(batch, body);
@@ -221,14 +270,23 @@ static void encode(const struct batch *batch, struct buffer *body, struct buffer
     free(dictionary.locations);
 }
 
-/* The specification allows no other 4xx or 5xx to be sent again, not even 500. */
-static enum outcome judge(long status)
+static bool mentions(struct str complaint, const char *words)
+{
+    return complaint.size && memmem(complaint.data, complaint.size, words, strlen(words));
+}
+
+/*
+ * The specification allows no other 4xx or 5xx to be sent again, not even 500. But the Collector
+ * answers 400 to a body that is too large, and Pyroscope 500 when its rate limit is reached.
+ */
+static enum outcome judge(long status, struct str complaint)
 {
     if (status / 100 == 2)
         return OUTCOME_ACCEPTED;
-    if (status == 413)
+    if (status == 413 || (status == 400 && mentions(complaint, "request body too large")))
         return OUTCOME_TOO_LARGE;
-    bool is_passing = status == 429 || (status >= 502 && status <= 504);
+    bool is_passing = status == 429 || (status >= 502 && status <= 504) ||
+                      (status == 500 && mentions(complaint, "rate limit"));
     return is_passing || status < 400 ? OUTCOME_RETRY : OUTCOME_REFUSED;
 }
 
@@ -251,8 +309,9 @@ static struct str find_field(struct str message, unsigned field)
 
 static struct str complaint(long status, struct str body)
 {
+    /* A Status starts with the key of its code or its message. Pyroscope answers in plain text. */
     if (status / 100 != 2)
-        return find_field(body, MESSAGE);
+        return body.size && (uint8_t)body.data[0] >= ' ' ? body : find_field(body, MESSAGE);
     struct str partial = find_field(body, RESPONSE_PARTIAL_SUCCESS);
     struct str message = find_field(partial, MESSAGE);
     bool has_rejected = partial.size > 1 && partial.data[0] == 1 << 3 && partial.data[1];
@@ -266,8 +325,6 @@ const struct protocol otlp_protocol = {
     .path = "/v1development/profiles",
     .example_url = "http://localhost:4318",
     .headers = {"Content-Type: application/x-protobuf", "Content-Encoding: gzip"},
-    .size_limit = 64 << 20,
-    .row_limit = SIZE_MAX,
     .encode = encode,
     .judge = judge,
     .complaint = complaint,

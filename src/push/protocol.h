@@ -18,16 +18,14 @@ struct protocol {
     const char *path;        /* added to a URL that does not end with it */
     const char *example_url;
     const char *headers[3]; /* ends with NULL */
-    size_t size_limit;      /* before compression */
-    size_t row_limit;
 
     /* Appends the body, not compressed, and what follows the URL's path. */
     void (*encode)(const struct batch *batch, struct buffer *body, struct buffer *query);
 
-    enum outcome (*judge)(long status);
-
     /* What the server says is wrong, from the body of its answer; or nothing. */
     struct str (*complaint)(long status, struct str body);
+
+    enum outcome (*judge)(long status, struct str complaint);
 };
 
 extern const struct protocol pyroscope_protocol, otlp_protocol;

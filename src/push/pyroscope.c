@@ -1,131 +1,16 @@
 /*
- * Pyroscope's /ingest, with pprof. Unlike the export, it has no labels on samples: the server would
- * make a series of each pid and thread.
+ * Pyroscope's /ingest, with pprof. Unlike the export, it does not label samples with their process
+ * and thread, since the server would make a series of each.
  */
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
-#include "export/protobuf.h"
+#include "base/text/text.h"
+#include "export/pprof_encoder.h"
 #include "push/protocol.h"
-
-/* The field numbers of profile.proto. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING = 6,
-    PROFILE_TIME = 9,
-    PROFILE_DURATION = 10,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-    ID = 1, /* of a mapping, a location or a function */
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_VALUES = 2,
-    MAPPING_FILE = 5,
-    MAPPING_HAS_FUNCTIONS = 7,
-    MAPPING_HAS_INLINE_FRAMES = 10,
-    LOCATION_MAPPING = 2,
-    LOCATION_LINE = 4,
-    LINE_FUNCTION = 1,
-    LINE_NUMBER = 2,
-    FUNCTION_NAME = 2,
-    FUNCTION_FILE = 4,
-    FUNCTION_START_LINE = 5,
-};
-
-struct encoder {
-    struct buffer *out;
-    struct intern_table strings, functions;
-    struct map mappings, locations; /* those written */
-};
-
-static uint32_t string_index(struct encoder *encoder, struct str text)
-{
-    bool added = false;
-    uint32_t index = text.size ? intern(&encoder->strings, text, &added) : 0;
-    if (added)
-        proto_text(encoder->out, PROFILE_STRING, text);
-    return index;
-}
-
-static uint32_t mapping_id(struct encoder *encoder, struct str module)
-{
-    uint32_t id = string_index(encoder, module.size ? module : str_from("[python]"));
-    if (map_get(&encoder->mappings, id))
-        return id;
-    map_put(&encoder->mappings, id, true);
-    size_t start = proto_begin(encoder->out, PROFILE_MAPPING);
-    proto_uint(encoder->out, ID, id);
-    proto_uint(encoder->out, MAPPING_FILE, id);
-    for (unsigned has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINE_FRAMES; has++)
-        proto_uint(encoder->out, has, true);
-    proto_end(encoder->out, start);
-    return id;
-}
-
-static uint32_t function_id_of(struct encoder *encoder, const struct batch_frame *frame)
-{
-    uint32_t key[3] = {string_index(encoder, frame->name), 0, frame->first_line};
-    key[1] = string_index(encoder, frame->file);
-    bool added;
-    uint32_t id = intern(&encoder->functions, (struct str){(char *)key, sizeof key}, &added);
-    if (added) {
-        size_t start = proto_begin(encoder->out, PROFILE_FUNCTION);
-        proto_uint(encoder->out, ID, id);
-        proto_uint(encoder->out, FUNCTION_NAME, key[0]);
-        proto_uint(encoder->out, FUNCTION_FILE, key[1]);
-        proto_uint(encoder->out, FUNCTION_START_LINE, key[2]);
-        proto_end(encoder->out, start);
-    }
-    return id;
-}
-
-static void put_location(struct encoder *encoder, uint32_t id, const struct batch_frame *frame)
-{
-    if (map_get(&encoder->locations, id))
-        return;
-    map_put(&encoder->locations, id, true);
-    uint32_t mapping = mapping_id(encoder, frame->module);
-    uint32_t function = function_id_of(encoder, frame);
-    struct buffer *out = encoder->out;
-    size_t start = proto_begin(out, PROFILE_LOCATION);
-    proto_uint(out, ID, id);
-    proto_uint(out, LOCATION_MAPPING, mapping);
-    size_t line = proto_begin(out, LOCATION_LINE);
-    proto_uint(out, LINE_FUNCTION, function);
-    proto_uint(out, LINE_NUMBER, frame->line);
-    proto_end(out, line);
-    proto_end(out, start);
-}
-
-static void put_row(struct encoder *encoder, const struct batch *batch, const struct batch_row *row)
-{
-    const uint32_t *frames = batch->stacks.data + row->first;
-    for (size_t i = 0; i < row->depth; i++)
-        put_location(encoder, frames[i] + 1, &batch->frames.data[frames[i]]);
-    struct buffer *out = encoder->out;
-    size_t start = proto_begin(out, PROFILE_SAMPLE), list = proto_begin(out, SAMPLE_LOCATIONS);
-    for (size_t i = 0; i < row->depth; i++)
-        buffer_put_varint(out, frames[i] + 1);
-    proto_end(out, list);
-    proto_uint(out, SAMPLE_VALUES, row->ns);
-    proto_end(out, start);
-}
-
-static void put_type(struct encoder *encoder, unsigned field, struct str measure)
-{
-    uint32_t type = string_index(encoder, measure);
-    uint32_t unit = string_index(encoder, str_from("nanoseconds"));
-    size_t start = proto_begin(encoder->out, field);
-    proto_uint(encoder->out, 1, type);
-    proto_uint(encoder->out, 2, unit);
-    proto_end(encoder->out, start);
-}
+#include "push/series.h"
 
 static void put_query(const struct batch *batch, struct buffer *query)
 {
@@ -153,27 +38,42 @@ static void put_query(const struct batch *batch, struct buffer *query)
                   (batch->start_ns + batch->duration_ns + NS_PER_S - 1) / NS_PER_S);
 }
 
+static struct pprof_frame describe_frame(const void *context, uint32_t index)
+{
+    const struct batch *batch = context;
+    const struct batch_frame *frame = &batch->frames.data[index];
+    return (struct pprof_frame){frame->name, frame->file,
+                                frame->module.size ? frame->module : str_from("[python]"),
+                                frame->line, frame->first_line};
+}
+
 static void encode(const struct batch *batch, struct buffer *body, struct buffer *query)
 {
-    struct encoder encoder = {.out = body};
-    proto_bytes(body, PROFILE_STRING, str_from(""));
-    put_type(&encoder, PROFILE_SAMPLE_TYPE, batch->measure);
-    put_type(&encoder, PROFILE_PERIOD_TYPE, batch->measure);
-    proto_uint(body, PROFILE_PERIOD, batch->period_ns);
-    proto_uint(body, PROFILE_TIME, batch->start_ns);
-    proto_uint(body, PROFILE_DURATION, batch->duration_ns);
-    vector_for_each(row, &batch->rows)
-        put_row(&encoder, batch, row);
+    cleanup(pprof_deinit) struct pprof pprof = {
+        .out = body, .describe = describe_frame, .context = batch};
+    pprof_begin(&pprof, batch->start_ns, batch->duration_ns);
+    struct batch_type sample = batch_sample_type(batch), period = batch_period_type(batch);
+    pprof_add_type(&pprof, sample.name, sample.unit);
+    pprof_set_period(&pprof, period.name, period.unit, batch->period);
+    vector_for_each(row, &batch->rows) {
+        for (size_t i = 0; i < row->depth; i++)
+            pprof_add_frame(&pprof, batch->stacks.data[row->first + i], false);
+        pprof_add_value(&pprof, row->amount);
+        struct str rest = row->labels;
+        for (struct label label; batch_next_label(&rest, &label);) {
+            /* The server keeps a span's id with the sample, but would make a series of a trace. */
+            if (!str_equal(label.key, str_from(LABEL_TRACE_ID)))
+                pprof_add_label(&pprof, label.key, label.value);
+        }
+        pprof_end_sample(&pprof);
+    }
     put_query(batch, query);
-    intern_deinit(&encoder.strings);
-    intern_deinit(&encoder.functions);
-    map_deinit(&encoder.mappings);
-    map_deinit(&encoder.locations);
 }
 
 /* The API has no rule. What says nothing against the profile itself is tried again. */
-static enum outcome judge(long status)
+static enum outcome judge(long status, struct str complaint)
 {
+    (void)complaint;
     if (status / 100 == 2)
         return OUTCOME_ACCEPTED;
     if (status == 413)
@@ -195,8 +95,6 @@ const struct protocol pyroscope_protocol = {
     .path = "/ingest",
     .example_url = "http://localhost:4040",
     .headers = {"Content-Type: application/octet-stream"},
-    .size_limit = 4 << 20,
-    .row_limit = 16000,
     .encode = encode,
     .judge = judge,
     .complaint = complaint,

@@ -4,43 +4,91 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "abi/trace/trace_calls.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "sample/bpf_object.h"
-#include "sample/cpu_clocks.h"
+#include "inject/seccomp.h"
+#include "sample/bpf/cpu_clocks.h"
+#include "sample/bpf/object.h"
+#include "sample/bpf/sampler.h"
+#include "sample/in_process/sampler.h"
+#include "sample/poll/nonblocking_sampler.h"
+#include "sample/poll/ptrace_sampler.h"
 
-/* For the user now, unless they asked for quiet, and for whoever reads the capture later. */
-static void remark(struct tracker *tracker, const char *text)
+/* Every back end reads a waiting thread through this file. */
+static struct error *check_kernel(void)
 {
-    capture_add_note(tracker->writer, text);
-    log_info("%s", text);
+    auto_close int fd = procfs_open_thread_file(getpid(), gettid(), "syscall");
+    if (fd >= 0 || errno != ENOENT)
+        return NULL;
+    return error_cure(
+        error_new("cannot sample under gVisor, or any kernel whose /proc does not say "
+                  "what a thread is doing"),
+        "run the program on Linux itself, as with Docker's --runtime runc");
+}
+
+static struct sampler *create_ptrace_sampler(bool nonblocking, struct tracker *tracker,
+                                             const struct sampler_options *options)
+{
+    if (nonblocking) {
+        tracker_remark(tracker,
+                       "--nonblocking gives up the native frames of running threads, and may miss "
+                       "brief threads and children, or catch a Python stack as it changes");
+        return nonblocking_sampler_create(tracker, options);
+    }
+    struct sampler *sampler = ptrace_sampler_create(tracker, options);
+    sampler->caution =
+        "a ptrace stop can make a read or write return a short count, or a timeout fire late";
+    return sampler;
+}
+
+struct error *backend_check_reads(void)
+{
+    struct error *fatal = seccomp_check_own(VM_READ_CALLS);
+    char byte = 0;
+    bool works = !fatal && memory_read(memory_of(getpid()), (uintptr_t)&byte, &byte, 1);
+    int errnum = fatal ? EPERM : errno;
+    error_destroy(fatal);
+    return works ? NULL
+                 : error_cure(error_errno(errnum, "cannot read any process's memory, as a seccomp "
+                                                  "filter or the kernel refuses process_vm_readv"),
+                              "allow that call: in Docker, --cap-add SYS_PTRACE; or use 'pyweft "
+                              "trace', which needs none");
 }
 
 struct error *backend_create(enum backend_choice choice, bool nonblocking, struct tracker *tracker,
                              const struct sampler_options *options, struct sampler **sampler)
 {
-    if (choice != BACKEND_PTRACE) {
+    TRY(check_kernel());
+    TRY(backend_check_reads());
+    if (choice == BACKEND_PTRACE) {
+        *sampler = create_ptrace_sampler(nonblocking, tracker, options);
+        return NULL;
+    }
+    if (choice != BACKEND_IN_PROCESS) {
         struct error *error = bpf_sampler_create(tracker, options, sampler);
         if (!error && nonblocking)
             log_info("--nonblocking gives up nothing under BPF, which never stops the target");
         if (!error)
             return NULL;
         if (choice == BACKEND_BPF) {
-            return error->cure ? error_cure(error, "%s, or use --backend ptrace", error->cure)
-                               : error_cure(error, "use --backend ptrace");
+            return error->cure ? error_cure(error, "%s, or use --backend in-process", error->cure)
+                               : error_cure(error, "use --backend in-process");
         }
-        log_info("falling back to ptrace, which costs more and has no kernel frames: %s",
-                 error->message);
+        if (options->stays_outside) {
+            tracker_remark(tracker,
+                           "--memory=resident loads nothing, so a running thread has only its "
+                           "Python frames (%s); --backend in-process adds the native ones",
+                           error->message);
+            error_destroy(error);
+            *sampler = nonblocking_sampler_create(tracker, options);
+            return NULL;
+        }
+        log_info("sampling in-process, with no kernel frames: %s", error->message);
         error_destroy(error);
     }
-    if (nonblocking) {
-        remark(tracker, "--nonblocking gives up the native frames of running threads, and may miss "
-                        "brief threads and children, or catch a Python stack as it changes");
-    }
-    *sampler = nonblocking ? nonblocking_sampler_create(tracker, options)
-                           : ptrace_sampler_create(tracker, options);
-    return NULL;
+    return in_process_sampler_create(tracker, options, !nonblocking, sampler);
 }
 
 static void attach_child(struct sampler *sampler, pid_t pid, pid_t parent_pid)
@@ -66,7 +114,7 @@ struct error *backend_attach_tree(struct sampler *sampler, pid_t pid, pid_t pare
         cleanup(pid_list_deinit) pid_list children = {0};
         procfs_children(tree.data[next], &children);
         vector_for_each(child, &children) {
-            if (*child == getpid() || tracker_process(sampler->tracker, *child))
+            if (*child == getpid() || registry_process(sampler->registry, *child))
                 continue;
             attach_child(sampler, *child, tree.data[next]);
             vector_push(&tree, *child);
@@ -79,7 +127,7 @@ static struct error *probe_bpf(void)
 {
     cleanup(sampler_object_deinit) struct sampler_object object = {0};
     cleanup(cpu_clocks_deinit) struct cpu_clocks clocks = {0};
-    TRY(sampler_object_load(&object, NS_PER_S, false, UNWIND_AUTO));
+    TRY(sampler_object_load(&object, NS_PER_S, false, false, UNWIND_AUTO));
     return cpu_clocks_open(&clocks, object.tick_program, NS_PER_S);
 }
 
@@ -114,5 +162,9 @@ static struct error *probe_ptrace(void)
 
 struct error *backend_probe(enum backend_choice choice)
 {
+    TRY(check_kernel());
+    TRY(backend_check_reads());
+    if (choice == BACKEND_IN_PROCESS)
+        return in_process_sampler_probe();
     return choice == BACKEND_PTRACE ? probe_ptrace() : probe_bpf();
 }

@@ -6,6 +6,7 @@
 enum backend_choice {
     BACKEND_AUTO,
     BACKEND_BPF,
+    BACKEND_IN_PROCESS,
     BACKEND_PTRACE,
 };
 
@@ -19,3 +20,6 @@ struct error *backend_attach_tree(struct sampler *sampler, pid_t pid, pid_t pare
 
 /* Tries a back end for real, without sampling anything. NULL if it works here. */
 struct error *backend_probe(enum backend_choice choice) must_check;
+
+/* Fails where pyweft may not read memory from outside at all, as in some containers. */
+struct error *backend_check_reads(void) must_check;

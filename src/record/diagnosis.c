@@ -5,11 +5,12 @@
 
 #include "abi/machine.h"
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
+#include "base/files/live_thread.h"
 #include "cpython/interpreter.h"
-#include "target/procfs.h"
+#include "target/proc/procfs.h"
 
-#define LIBRARY_PATH "/usr/local/lib:/usr/lib/" PROCESSOR_TRIPLET ":/usr/lib64:/usr/lib"
+#define LIBRARY_PATH "/usr/local/lib:/usr/lib/" ARCH_TRIPLET ":/usr/lib64:/usr/lib"
 
 void diagnosis_deinit(struct diagnosis *diagnosis)
 {
@@ -64,6 +65,7 @@ struct error *diagnose_process(pid_t id, struct diagnosis *diagnosis)
 
     cleanup(address_space_deinit) struct address_space space = {0};
     struct interpreter interpreter = {0};
+    id = live_thread(id);
     address_space_refresh(&space, &diagnosis->modules, status.pid, id);
     if (interpreter_find(&interpreter, &space, memory_of(id)))
         judge_interpreter(diagnosis, interpreter.module);

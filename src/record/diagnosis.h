@@ -14,6 +14,7 @@ struct diagnosis {
     bool supported; /* its Python frames can be read */
 
     VECTOR(struct error *) findings; /* each with its cure */
+    size_t symbol_findings;          /* how many of the last ones are about missing symbols */
     struct module_table modules;     /* the files looked at */
 };
 

@@ -1,7 +1,8 @@
 /* One run of `record` or `trace`, from its start to the finished capture. */
 #pragma once
 
-#include "base/output_file.h"
+#include "alloc/options.h"
+#include "base/files/output_file.h"
 #include "record/backend.h"
 #include "record/launch.h"
 #include "trace/session.h"
@@ -12,13 +13,22 @@ struct recording_options {
     uint64_t flush_interval_ns; /* 0 for the usual */
     enum backend_choice backend;
     enum unwind_method unwind;
-    bool nonblocking, follow_children, hide_progress, takes_marks;
+    enum memory_choice memory;
+    struct memory_interval memory_interval;
+    bool nonblocking, exact_gc, follow_children, hide_progress, takes_marks;
+    const char *cgroup; /* with these two the targets come and go: see discovery.h */
+    bool takes_all;
     bool starts_paused;
     int toggle_signal;   /* pauses and resumes; or 0 */
     uint32_t ready_fd;   /* gets a line, and is closed, once the target is being recorded; or 0 */
     bool is_frugal;      /* see struct tracker */
     bool holds_no_roots; /* see struct module_table */
 };
+
+static inline bool recording_discovers(const struct recording_options *options)
+{
+    return options->cgroup || options->takes_all;
+}
 
 /* Fill in the members up to `context`. */
 struct recording {
@@ -27,13 +37,13 @@ struct recording {
     struct output_file *output;
     struct launch *launch;              /* a prepared command, or NULL */
     struct process_status target;       /* if there is no command */
+    pid_list other_pids;                /* to sample beside that; borrowed */
     struct trace_session *trace;        /* of the command, or NULL */
     bool (*after_flush)(void *context); /* ends the recording by returning false; or NULL */
     void *context;
 
     struct capture_writer *writer;
-    struct tracker tracker; /* its modules stay open after the run */
-    struct roster roster;
+    struct registry registry; /* its modules stay open after the run */
 };
 
 /*

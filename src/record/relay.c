@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "base/output_file.h"
+#include "base/files/output_file.h"
 
 enum {
     QUEUE_MEGABYTES = 64,

@@ -10,7 +10,8 @@
 #include "base/clock.h"
 
 enum {
-    WITNESS_PATIENCE_NS = 20 * NS_PER_MS
+    WITNESS_PATIENCE_NS = 20 * NS_PER_MS,
+    EXIT_SIGNAL = 128,
 };
 
 struct error *signals_init(struct signals *signals, bool for_command)
@@ -94,13 +95,18 @@ void signals_deinit(struct signals *signals)
     signals->witness = 0;
 }
 
-int signals_wait(const struct signals *signals, int first, int second, uint64_t timeout_ns)
+int signals_wait(const struct signals *signals, const int *fds, size_t count, uint64_t timeout_ns)
 {
     struct timespec timeout = clock_timespec(timeout_ns);
+    struct pollfd polls[1 + SIGNALS_FD_LIMIT] = {{signals->fd, POLLIN, 0}};
+    nfds_t used = 1;
+    for (size_t i = 0; i < count; i++) {
+        if (fds[i] >= 0)
+            polls[used++] = (struct pollfd){fds[i], POLLIN, 0};
+    }
     /* Under ptrace this runs twice a sample, with no descriptor, and then takes one call. */
-    if (first >= 0 || second >= 0) {
-        struct pollfd fds[] = {{signals->fd, POLLIN, 0}, {first, POLLIN, 0}, {second, POLLIN, 0}};
-        if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) <= 0 || !fds[0].revents)
+    if (used > 1) {
+        if (ppoll(polls, used, &timeout, NULL) <= 0 || !polls[0].revents)
             return 0;
         timeout = (struct timespec){0};
     }
@@ -113,4 +119,16 @@ bool signals_was_for_group(const struct signals *signals, int signal)
     bool got = false;
     return send(signals->witness_fd, &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
            TEMP_FAILURE_RETRY(recv(signals->witness_fd, &got, sizeof got, 0)) > 0 && got;
+}
+
+int signals_die_of(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    prctl(PR_SET_DUMPABLE, 0); /* a core of pyweft would replace that of the command */
+    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(signal);
+    return EXIT_SIGNAL + signal;
 }

@@ -30,15 +30,18 @@ void signals_restore(const struct signals *signals);
 
 struct error *signals_start_witness(struct signals *signals) must_check;
 
-/* The signals stay blocked: a late Ctrl-C must not cost the summary or the exit status. */
 /* Takes this one too, as pyweft's own: it is never passed on to a command. */
 void signals_keep(struct signals *signals, int signal);
 
+/* The signals stay blocked: a late Ctrl-C must not cost the summary or the exit status. */
 void signals_deinit(struct signals *signals);
 
-/* Sleeps until the time is up, `first` or `second` is readable, or a signal comes: then returns it.
- */
-int signals_wait(const struct signals *signals, int first, int second, uint64_t timeout_ns);
+enum {
+    SIGNALS_FD_LIMIT = 8
+};
+
+/* Sleeps until the time is up, a descriptor is readable, or a signal comes: then returns it. */
+int signals_wait(const struct signals *signals, const int *fds, size_t count, uint64_t timeout_ns);
 
 static inline bool is_stop_signal(int signal)
 {
@@ -47,3 +50,10 @@ static inline bool is_stop_signal(int signal)
 
 /* Whether the whole process group got a signal that pyweft just did. Takes up to 20 ms. */
 bool signals_was_for_group(const struct signals *signals, int signal);
+
+/*
+ * Ends pyweft as its command ended, since a shell stops a loop only if its child died of SIGINT.
+ * The first process of a PID namespace survives that, and gets the exit code that a shell would
+ * show.
+ */
+int signals_die_of(int signal);

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "naming/workers.h"
 #include "record/symbols.h"
-#include "symbols/content_id.h"
+#include "symbols/search/content_id.h"
 
 static void add_finding(struct diagnosis *diagnosis, const struct naming_job *job)
 {
@@ -12,6 +12,7 @@ static void add_finding(struct diagnosis *diagnosis, const struct naming_job *jo
         return;
     struct error *finding = error_new("%s %s", job->module.path, verdict.problem);
     vector_push(&diagnosis->findings, error_cure(finding, "%s", verdict.cure));
+    diagnosis->symbol_findings++;
 }
 
 void diagnose_symbols(struct diagnosis *diagnosis)

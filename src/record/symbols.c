@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "target/gdb_jit.h"
+#include "target/jit/gdb_jit.h"
 
 struct held_file held_file_of(const struct module *module)
 {
@@ -64,5 +64,5 @@ struct error *recording_add_symbols(struct recording *recording,
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDWR)
         return NULL;
-    return name_held_modules(&recording->tracker.modules, fd, recording->output->path, options);
+    return name_held_modules(&recording->registry.modules, fd, recording->output->path, options);
 }

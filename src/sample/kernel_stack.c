@@ -30,11 +30,18 @@ static bool is_scheduler(const char *name)
            starts_with(name, "io_schedule");
 }
 
+static void deinit_frames(void *frames)
+{
+    map_deinit(frames);
+}
+
 /* The frame's id, with IS_SWITCH if it is the scheduler's. */
 static uint64_t frame_at(struct tracker *tracker, const struct sampler_object *object,
                          uint64_t address)
 {
-    uint64_t found = map_get(&tracker->kernel_frames, address);
+    static const struct slot_type type = {sizeof(struct map), .deinit = deinit_frames};
+    struct map *frames = registry_slot(tracker->registry, &type); /* by address */
+    uint64_t found = map_get(frames, address);
     if (found)
         return found;
     struct kernel_name query = {.address = address};
@@ -43,7 +50,7 @@ static uint64_t frame_at(struct tracker *tracker, const struct sampler_object *o
     found = add_frame(tracker, is_named ? query.name : NULL);
     if (is_named && is_scheduler(query.name))
         found |= IS_SWITCH;
-    map_put(&tracker->kernel_frames, address, found);
+    map_put(frames, address, found);
     return found;
 }
 

@@ -1,7 +1,7 @@
 /* A thread's kernel frames. Both ways give them innermost first, and return how many there are. */
 #pragma once
 
-#include "sample/bpf_object.h"
+#include "sample/bpf/object.h"
 #include "sample/tracker.h"
 
 /* From the addresses in a BPF record. A wait's stack ends where it called the scheduler. */

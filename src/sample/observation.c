@@ -2,8 +2,15 @@
 
 #include <sys/syscall.h>
 
-#include "sample/arch.h"
-#include "sample/tracker.h"
+#include "abi/descriptor.h"
+#include "capture/gil_number.h"
+#include "capture/write/labels.h"
+#include "process/span_history.h"
+#include "ptrace/arch.h"
+#include "sample/python/collections.h"
+#include "sample/python/gil_numbers.h"
+#include "sample/waits/lock_waits.h"
+#include "target/proc/blocked_call.h"
 
 enum {
     PARKING_WORDS = 128 /* of the stack, from sem_wait up to the parking lot's entry */
@@ -14,7 +21,7 @@ struct observation observe(struct tracker *tracker, struct thread *thread,
 {
     struct observation observation = {
         .sample = {.time_ns = now_ns,
-                   .thread = tracker_name_thread(tracker, thread, NULL, now_ns),
+                   .thread = thread_identify(thread, NULL, now_ns),
                    .stack = decoded.stack,
                    .state = STATE_CPU,
                    .flags = decoded.flags},
@@ -23,13 +30,17 @@ struct observation observe(struct tracker *tracker, struct thread *thread,
     };
     if (snapshot->registers.thread_pointer)
         thread->thread_pointer = snapshot->registers.thread_pointer;
-    observation.step = step_sight(tracker, thread, snapshot, now_ns);
+    observation.task = task_run_sight(tracker, thread, snapshot, now_ns);
     if (snapshot->notes.gil)
         thread->process->gil = snapshot->notes.gil;
-    if (collection_is_by(tracker, thread, &snapshot->notes)) {
+    if (decoded.flags & SAMPLE_HOLDS_GIL)
+        sample_set_gil_number(&observation.sample, gil_number_held(thread->process, snapshot));
+    if (collection_is_by(thread, &snapshot->notes)) {
         observation.sample.flags |= SAMPLE_IN_GC;
         observation.gc_serial = snapshot->notes.gc_serial;
         observation.gc_generation = snapshot->notes.gc_generation;
+    } else {
+        observation.unclaimed_gc_serial = snapshot->notes.gc_serial;
     }
     return observation;
 }
@@ -64,18 +75,25 @@ void observe_wait(struct tracker *tracker, struct thread *thread, const struct s
     sample->state = STATE_BLOCKED;
     /* A timed wait that a stop has cut short goes on under that number, with the same registers. */
     bool may_be_futex = system_call == SYS_futex || system_call == SYS_restart_syscall;
-    if (may_be_futex &&
-        is_in_gil(thread, snapshot, snapshot->registers.value[arch_syscall_arguments[0]])) {
+    uint64_t futex = snapshot->registers.value[arch_syscall_arguments[0]];
+    if (may_be_futex && is_in_gil(thread, snapshot, futex)) {
+        sample_set_gil_number(sample, gil_number_awaited(thread->process, snapshot, futex));
         sample->state = STATE_GIL_WAIT;
         sample->flags &= ~(uint32_t)SAMPLE_HOLDS_GIL; /* it is changing hands */
         system_call = SYS_futex;
     } else if (may_be_futex && is_parked_on(snapshot, snapshot->notes.suspended_at)) {
         sample->flags |= SAMPLE_WORLD_STOPPED;
+    } else if (may_be_futex) {
+        sample->labels = lock_wait_labels(thread, snapshot, sample->stack);
+    } else if (descriptor_use_of(system_call,
+                                 snapshot->registers.value[arch_syscall_arguments[1]]) ==
+               USES_LOCK) {
+        lock_waiters_add(thread);
     } else if (arch_call_selects(system_call) &&
                (int)snapshot->registers.value[arch_syscall_arguments[0]] == 0) {
         sample->flags |= SAMPLE_SLEEPS;
     }
-    step_add_awaiters(tracker, thread, &observation->step);
+    task_run_add_awaiters(tracker, thread, &observation->task);
     if (system_call >= 0) {
         sample->syscall =
             capture_add_string(tracker->writer, str_from(system_call_name(system_call).text));
@@ -93,36 +111,53 @@ struct observation observe_unknown_wait(struct tracker *tracker, struct thread *
     return observation;
 }
 
+/* A wait's ends are known less exactly than the moments at which spans begin and end around it. */
+static uint64_t labelling_time(const struct capture_sample *sample)
+{
+    return sample->time_ns + (sample->state == STATE_CPU ? 0 : sample->weight_ns / 2);
+}
+
 void observation_write(struct tracker *tracker, struct thread *thread,
                        const struct observation *observation)
 {
-    capture_add_sample(tracker->writer, &observation->sample);
+    struct capture_sample labelled = observation->sample;
+    uint64_t span_ns = observation->seen_ns ? observation->seen_ns : labelling_time(&labelled);
+    labelled.labels =
+        capture_join_labels(tracker->writer, labelled.labels, span_labels_at(thread, span_ns));
+    capture_add_sample(tracker->writer, &labelled);
     if (observation->sample.state == STATE_CPU)
-        thread->last_running = observation->sample;
-    collection_follow(tracker, thread, observation);
-    step_follow(tracker, thread, observation);
+        history_of(thread)->last_running = observation->sample;
+    collection_follow(thread, observation);
+    task_run_follow(thread, &observation->task, &observation->sample, observation->ready_ns);
 }
 
 void write_estimate(struct tracker *tracker, struct capture_sample like, uint64_t end_ns,
                     uint64_t weight_ns)
 {
+    write_estimate_in_span(tracker, like, 0, end_ns, weight_ns);
+}
+
+void write_estimate_in_span(struct tracker *tracker, struct capture_sample like, uint64_t span_ns,
+                            uint64_t end_ns, uint64_t weight_ns)
+{
     like.time_ns = like.state == STATE_CPU ? end_ns : end_ns - weight_ns;
     like.weight_ns = weight_ns;
     like.flags |= SAMPLE_ESTIMATED;
-    /* Among several threads, as often as not it had been woken to take the GIL. */
-    if ((like.flags & SAMPLE_READY) && tracker->threads.size > tracker->processes.size)
-        like.flags &= ~(uint32_t)SAMPLE_HOLDS_GIL;
-    if (weight_ns)
-        capture_add_sample(tracker->writer, &like);
+    if (!weight_ns)
+        return;
+    label_set_id span =
+        span_labels_of(tracker->registry, like.thread, span_ns ? span_ns : labelling_time(&like));
+    like.labels = capture_join_labels(tracker->writer, like.labels, span);
+    capture_add_sample(tracker->writer, &like);
 }
 
 void write_unsampled_run(struct tracker *tracker, struct thread *thread, uint64_t end_ns,
                          uint64_t weight_ns)
 {
-    struct capture_sample like = thread->last_running;
+    struct capture_sample like = history_of(thread)->last_running;
     if (!like.thread) {
         like = (struct capture_sample){
-            .thread = tracker_name_thread(tracker, thread, NULL, end_ns),
+            .thread = thread_identify(thread, NULL, end_ns),
             .stack = decoder_unknown_stack(tracker->decoder, LOSS_RUN_TOO_SHORT).stack};
         capture_add_loss(tracker->writer, LOSS_RUN_TOO_SHORT, 1);
     }
@@ -131,21 +166,11 @@ void write_unsampled_run(struct tracker *tracker, struct thread *thread, uint64_
 
 void write_wait_so_far(struct tracker *tracker, struct thread *thread)
 {
-    struct capture_sample *wait = &thread->wait.sample;
+    struct capture_sample *wait = &history_of(thread)->wait.sample;
     if (!wait->thread || !wait->weight_ns)
         return;
-    observation_write(tracker, thread, &thread->wait);
+    collection_claim_wait(thread);
+    observation_write(tracker, thread, &history_of(thread)->wait);
     wait->time_ns += wait->weight_ns;
     wait->weight_ns = 0;
-}
-
-void write_last_of_thread(struct tracker *tracker, struct thread *thread, uint64_t now_ns)
-{
-    if (tracker->has_switch_events)
-        wait_pools_close(tracker, thread, now_ns);
-    else
-        ledger_close(tracker, thread, now_ns);
-    collection_end(tracker, thread);
-    step_end(tracker, thread);
-    survey_remove_loop(tracker, thread, now_ns);
 }

@@ -1,23 +1,7 @@
-/* A decoded snapshot with all that it says of its thread, and its way into the capture. */
+/* Makes observations of snapshots, and writes them to the capture. */
 #pragma once
 
-#include "sample/collections.h"
-#include "sample/task_steps.h"
-#include "unwind/decoder.h"
-
-struct tracker;
-struct thread;
-
-struct observation {
-    struct capture_sample sample; /* `thread` is 0 in an empty one */
-    /* Before a CPU sample, the thread also waited this long for a processor. */
-    uint64_t ready_ns;
-    uint64_t gc_serial; /* see struct python_notes */
-    uint32_t gc_generation;
-    uint32_t python_entries; /* a measure of its depth */
-    enum loss_cause loss;
-    struct step_sighting step;
-};
+#include "sample/history.h"
 
 /* For the snapshot that was decoded last. It is on a CPU, and has no weight yet. */
 struct observation observe(struct tracker *tracker, struct thread *thread,
@@ -32,13 +16,13 @@ void observe_wait(struct tracker *tracker, struct thread *thread, const struct s
 struct observation observe_unknown_wait(struct tracker *tracker, struct thread *thread,
                                         uint64_t now_ns);
 
-/* `sample`'s stack as one that waits for a processor. */
+/* `sample`'s stack as one that waits for a CPU. */
 static inline struct capture_sample sample_as_ready(struct capture_sample sample)
 {
     sample.state = STATE_BLOCKED;
     sample.flags =
         (sample.flags & ~(uint32_t)(SAMPLE_WORLD_STOPPED | SAMPLE_SLEEPS)) | SAMPLE_READY;
-    sample.syscall = 0;
+    sample.syscall = sample.labels = 0;
     return sample;
 }
 
@@ -50,12 +34,13 @@ void observation_write(struct tracker *tracker, struct thread *thread,
 void write_estimate(struct tracker *tracker, struct capture_sample like, uint64_t end_ns,
                     uint64_t weight_ns);
 
+/* The same, in the span that its thread was in at `span_ns`, unless that is 0. */
+void write_estimate_in_span(struct tracker *tracker, struct capture_sample like, uint64_t span_ns,
+                            uint64_t end_ns, uint64_t weight_ns);
+
 /* Writes CPU time that no sample will stand for: like the thread's last one, or else as a gap. */
 void write_unsampled_run(struct tracker *tracker, struct thread *thread, uint64_t end_ns,
                          uint64_t weight_ns);
 
 /* Writes as much of the thread's wait as has a weight, if it is in one. */
 void write_wait_so_far(struct tracker *tracker, struct thread *thread);
-
-/* Writes all that is pending of a thread that ends, or is no longer watched. */
-void write_last_of_thread(struct tracker *tracker, struct thread *thread, uint64_t now_ns);

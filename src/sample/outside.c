@@ -3,8 +3,38 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sample/arch.h"
-#include "sample/remap.h"
+#include "abi/walk/budget.h"
+#include "ptrace/arch.h"
+#include "sample/poll/remap.h"
+
+/* What the last walk of a thread has learnt. */
+struct last_walk {
+    struct python_hint hint;
+    memory_footprint footprint;
+};
+
+static void deinit_last_walk(void *state)
+{
+    vector_deinit(&((struct last_walk *)state)->footprint);
+}
+
+static struct last_walk *last_walk(struct thread *thread)
+{
+    static const struct slot_type type = {sizeof(struct last_walk), .deinit = deinit_last_walk,
+                                          .is_permanent = true};
+    return thread_slot(thread, &type);
+}
+
+/* Of a process with many threads. */
+struct state_index {
+    struct map states;   /* pthread_t -> thread state */
+    size_t thread_count; /* when it was made */
+};
+
+static void deinit_index(void *state)
+{
+    map_deinit(&((struct state_index *)state)->states);
+}
 
 void outside_deinit(struct outside *outside)
 {
@@ -18,7 +48,17 @@ void outside_prepare(struct outside *outside, struct thread *thread, uint64_t no
 {
     if (!outside->has_mapping_events)
         remap_before_sample(outside->tracker, thread, now_ns);
-    memory_cache_plan(&outside->memory, thread_memory(thread), &thread->footprint);
+    memory_cache_plan(&outside->memory, thread_memory(thread), &last_walk(thread)->footprint);
+}
+
+static void locate_stacks(const struct thread *thread, const struct registers *registers,
+                          struct stack_range ranges[2])
+{
+    if (registers->known) {
+        stack_ranges(registers->value[REGISTER_SP], registers->thread_pointer,
+                     thread->process->space.main_stack_top, thread->tid == thread->process->pid,
+                     ranges);
+    }
 }
 
 /* Fetches what the walker is likely to need along with the first range. */
@@ -26,11 +66,7 @@ static void copy_stacks(struct outside *outside, const struct thread *thread)
 {
     struct snapshot *snapshot = &outside->snapshot;
     struct stack_range ranges[2] = {0};
-    if (snapshot->registers.known) {
-        stack_ranges(snapshot->registers.value[REGISTER_SP], snapshot->registers.thread_pointer,
-                     thread->process->space.main_stack_top, thread->tid == thread->process->pid,
-                     ranges);
-    }
+    locate_stacks(thread, &snapshot->registers, ranges);
     for (int i = 0; i < 2; i++) {
         outside->stacks[i].size = 0;
         struct memory_copy copy = {ranges[i].start, ranges[i].size,
@@ -42,35 +78,37 @@ static void copy_stacks(struct outside *outside, const struct thread *thread)
 }
 
 /* A thread would search a long list up to its own state, so one pass finds those of all. */
-static void list_states(struct process *process, struct memory memory)
+static void list_states(struct state_index *index, const struct process *process,
+                        struct memory memory)
 {
+    map_deinit(&index->states);
     const struct python_process *python = &process->interpreter.process;
     uint64_t interpreter =
         memory_follow(memory, python->runtime, python->layout.runtime_interpreters);
     uint64_t state = memory_follow(memory, interpreter, python->layout.interpreter_threads);
     for (size_t left = 2 * process->threads.size; state && left > 0; left--) {
-        map_put(&process->states, memory_follow(memory, state, python->layout.thread_pthread),
-                state);
+        map_put(&index->states, memory_follow(memory, state, python->layout.thread_pthread), state);
         state = memory_follow(memory, state, python->layout.thread_next);
     }
-    process->threads_when_listed = process->threads.size;
+    index->thread_count = process->threads.size;
 }
 
 /* The walker checks the hint. Threads that are newer than the last pass are early in the list. */
 static void suggest_state(struct thread *thread, uint64_t thread_pointer)
 {
     struct process *process = thread->process;
-    if (thread->hint.stamp || process->threads.size <= PYTHON_LONG_LIST)
+    if (last_walk(thread)->hint.stamp || process->threads.size <= PYTHON_LONG_LIST)
         return;
-    uint64_t state = map_get(&process->states, thread_pointer);
-    if (!state &&
-        process->threads.size > process->threads_when_listed + process->threads_when_listed / 8) {
-        map_deinit(&process->states);
-        list_states(process, thread_memory(thread));
-        state = map_get(&process->states, thread_pointer);
+    static const struct slot_type type = {sizeof(struct state_index), .deinit = deinit_index,
+                                          .is_permanent = true};
+    struct state_index *index = process_slot(process, &type);
+    uint64_t state = map_get(&index->states, thread_pointer);
+    if (!state && process->threads.size > index->thread_count + index->thread_count / 8) {
+        list_states(index, process, thread_memory(thread));
+        state = map_get(&index->states, thread_pointer);
     }
     if (state)
-        thread->hint = (struct python_hint){.stamp = PYTHON_STAMP_ANY, .state = state};
+        last_walk(thread)->hint = (struct python_hint){.stamp = PYTHON_STAMP_ANY, .state = state};
 }
 
 void outside_copy(struct outside *outside, struct thread *thread, const struct registers *registers)
@@ -85,19 +123,29 @@ void outside_copy(struct outside *outside, struct thread *thread, const struct r
     suggest_state(thread, registers->thread_pointer);
     outside->walk_steps =
         walker_walk(outside->tracker->walker, &process->interpreter.process, registers,
-                    &thread->hint, &outside->memory, &process->codes, &outside->entries);
+                    &last_walk(thread)->hint, &outside->memory, &process->codes, &outside->entries);
     outside->snapshot.python = outside->entries.data;
     outside->snapshot.python_count = outside->entries.size;
     outside->snapshot.notes = walker_notes(outside->tracker->walker);
 }
 
+void outside_keep_footprint(struct outside *outside, struct thread *thread)
+{
+    memory_cache_footprint(&outside->memory, &last_walk(thread)->footprint);
+}
+
 struct decoded outside_decode(struct outside *outside, struct thread *thread, uint64_t now_ns)
 {
     struct process *process = thread->process;
-    memory_cache_footprint(&outside->memory, &thread->footprint);
+    bool is_empty = !outside->snapshot.stacks[0].size && !outside->snapshot.notes.state;
+    if (is_empty && tracker_check_refusal(outside->tracker, process)) {
+        capture_add_loss(outside->tracker->writer, LOSS_READ_REFUSED, 1);
+        return decoder_unknown_stack(outside->tracker->decoder, LOSS_READ_REFUSED);
+    }
+    outside_keep_footprint(outside, thread);
     const struct native_stack *stack =
         decoder_unwind(outside->tracker->decoder, &process->space, &outside->snapshot);
-    if (!outside->has_mapping_events && remap_if_in_doubt(outside->tracker, thread, stack, now_ns))
+    if (!outside->has_mapping_events && remap_if_stale(outside->tracker, thread, stack, now_ns))
         decoder_unwind(outside->tracker->decoder, &process->space, &outside->snapshot);
     return tracker_decode(outside->tracker, process, &outside->snapshot);
 }
@@ -129,4 +177,23 @@ uint64_t outside_thread_pointer(struct thread *thread)
                                                             thread_memory(thread), status.inner_id);
     }
     return thread->thread_pointer;
+}
+
+uint64_t outside_thread_state(struct thread *thread)
+{
+    return last_walk(thread)->hint.state;
+}
+
+uint64_t outside_foresee_stride(struct thread *thread, const struct registers *registers,
+                                uint64_t period_ns)
+{
+    struct stack_range ranges[2] = {0};
+    locate_stacks(thread, registers, ranges);
+    const struct python_layout *layout = &thread->process->interpreter.process.layout;
+    uint64_t state = outside_thread_state(thread);
+    int32_t counts[2];
+    bool has_depth = state && memory_read(thread_memory(thread), state + layout->thread_recursion,
+                                          counts, sizeof counts);
+    return budget_stride(ranges[0].size + ranges[1].size,
+                         has_depth ? python_depth_of(layout, counts) : 0, period_ns);
 }

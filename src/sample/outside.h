@@ -1,8 +1,7 @@
-/* Takes snapshots of threads from outside their process: stopped ones, blocked ones, running ones.
- */
+/* Takes snapshots of stopped, blocked and running threads from outside their process. */
 #pragma once
 
-#include "sample/tracker.h"
+#include "sample/observation.h"
 
 /* Start with {.tracker = ...}. The snapshot is valid until the next one is prepared. */
 struct outside {
@@ -25,7 +24,10 @@ void outside_prepare(struct outside *outside, struct thread *thread, uint64_t no
 void outside_copy(struct outside *outside, struct thread *thread,
                   const struct registers *registers);
 
-/* Decodes the snapshot. The thread may be running again. */
+/* Has the next copy of the thread fetch at once all that the last one read. */
+void outside_keep_footprint(struct outside *outside, struct thread *thread);
+
+/* Does that, and decodes the snapshot. The thread may be running again. */
 struct decoded outside_decode(struct outside *outside, struct thread *thread, uint64_t now_ns);
 
 /* The same, with all else that the snapshot says. */
@@ -33,3 +35,10 @@ struct observation outside_observe(struct outside *outside, struct thread *threa
 
 /* The thread's pthread_t, found without its registers; or 0. */
 uint64_t outside_thread_pointer(struct thread *thread);
+
+/* The address of the thread state that the last walk of the thread found, or 0. */
+uint64_t outside_thread_state(struct thread *thread);
+
+/* What abi/walk/budget.h makes of the thread's stack, from its size and depth alone. */
+uint64_t outside_foresee_stride(struct thread *thread, const struct registers *registers,
+                                uint64_t period_ns);

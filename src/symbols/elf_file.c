@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 /* Symbols may share a name, so a small table could have gigabytes of them to compare and copy. */
 enum {
@@ -211,6 +211,17 @@ bool elf_file_find_symbol(const struct elf_file *file, uint32_t type, const char
     elf_symbols_init(&symbols, file, type);
     for (const char *found; (found = elf_symbols_next(&symbols, symbol));) {
         if (strcmp(found, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool elf_file_has_text_relocations(const struct elf_file *file)
+{
+    Elf_Data *data = elf_getdata(elf_file_section(file, ".dynamic", &(GElf_Shdr){0}), NULL);
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+        if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
             return true;
     }
     return false;

@@ -71,3 +71,6 @@ const char *elf_symbols_next(struct elf_symbols *symbols, GElf_Sym *symbol);
 
 bool elf_file_find_symbol(const struct elf_file *file, uint32_t type, const char *name,
                           GElf_Sym *symbol);
+
+/* Whether the loader writes to its code. */
+bool elf_file_has_text_relocations(const struct elf_file *file);

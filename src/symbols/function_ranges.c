@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "abi/search.h"
 #include "base/cleanup.h"
 
 /* The only form that linkers write. */
@@ -43,13 +44,6 @@ void function_ranges_deinit(struct function_ranges *ranges)
 uint64_t function_ranges_start(const struct function_ranges *ranges, uint64_t address)
 {
     int64_t relative = (int64_t)(address - ranges->base);
-    size_t low = 0, high = ranges->starts.size;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->starts.data[middle] <= relative)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? ranges->base + (uint64_t)(int64_t)ranges->starts.data[low - 1] : 0;
+    size_t after = partition_point(i, ranges->starts.size, ranges->starts.data[i] <= relative);
+    return after ? ranges->base + (uint64_t)(int64_t)ranges->starts.data[after - 1] : 0;
 }

@@ -2,9 +2,10 @@
 
 #include <ctype.h>
 
+#include "abi/search.h"
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 /* The jitdump numbers are from tools/perf/Documentation/jitdump-specification.txt in Linux. */
 enum {
@@ -29,11 +30,6 @@ void jit_symbols_deinit(struct jit_symbols *symbols)
     intern_deinit(&symbols->strings);
     vector_deinit(&symbols->functions);
     vector_deinit(&symbols->lines);
-}
-
-static const char *keep(struct jit_symbols *symbols, struct str text)
-{
-    return intern_get(&symbols->strings, intern(&symbols->strings, text, NULL)).data;
 }
 
 static bool read_hex(char **text, uint64_t *value)
@@ -62,7 +58,7 @@ static bool load_perf_map(struct jit_symbols *symbols, char *text, size_t size)
             continue;
         }
         struct jit_function function = {start, start + length,
-                                        .name = keep(symbols, str_from(text))};
+                                        .name = intern_text(&symbols->strings, text)};
         vector_push(&symbols->functions, function);
     }
     return whole && text == end;
@@ -70,9 +66,8 @@ static bool load_perf_map(struct jit_symbols *symbols, char *text, size_t size)
 
 static const char *read_string(struct jit_symbols *symbols, struct cursor *body)
 {
-    size_t size = body->left ? strnlen((const char *)body->position, body->left) : 0;
-    const char *text = (const char *)cursor_take(body, size + 1);
-    return text ? keep(symbols, (struct str){text, size}) : NULL;
+    const char *text = cursor_string(body);
+    return text ? intern_text(&symbols->strings, text) : NULL;
 }
 
 static void read_load(struct jitdump *dump, struct cursor *body)
@@ -149,11 +144,7 @@ static bool load_jitdump(struct jit_symbols *symbols, struct cursor file)
     return whole;
 }
 
-static int compare_functions(const void *left, const void *right)
-{
-    const struct jit_function *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
+DEFINE_ORDER(compare_functions, struct jit_function, COMPARE(a->start, b->start))
 
 struct error *jit_symbols_load(struct jit_symbols *symbols, int fd, const char *path)
 {
@@ -177,23 +168,16 @@ const struct jit_function *jit_symbols_find(const struct jit_symbols *symbols, u
                                             bool *reused)
 {
     const struct jit_function *functions = symbols->functions.data, *found = NULL;
-    size_t low = 0, high = symbols->functions.size;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (functions[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (low-- && functions[low].reach > address) {
-        if (functions[low].end <= address)
+    size_t after = partition_point(i, symbols->functions.size, functions[i].start <= address);
+    while (after-- && functions[after].reach > address) {
+        if (functions[after].end <= address)
             continue;
-        if (found && found->name != functions[low].name) {
+        if (found && found->name != functions[after].name) {
             *reused = true;
             return NULL;
         }
-        if (!found || functions[low].line_count)
-            found = &functions[low];
+        if (!found || functions[after].line_count)
+            found = &functions[after];
     }
     return found;
 }

@@ -1,5 +1,8 @@
 #include "symbols/symbol_table.h"
 
+#include "abi/search.h"
+#include "base/cleanup.h"
+
 void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
                       bool is_global)
 {
@@ -10,17 +13,38 @@ void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t siz
                 (struct symbol){address, name, (uint32_t)MIN(size, UINT32_MAX), rank});
 }
 
-static int compare_symbols(const void *left, const void *right)
+DEFINE_ORDER(compare_aliases, struct symbol, COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name))
+
+/* A radix sort, since every run sorts the interpreter's symbols, and qsort takes 5 times as long.
+ */
+static void sort_by_address(struct symbol *symbols, size_t count)
 {
-    const struct symbol *a = left, *b = right;
-    if (a->address != b->address)
-        return COMPARE(a->address, b->address);
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
+    uint64_t varying = 0;
+    for (size_t i = 0; i < count; i++)
+        varying |= symbols[i].address ^ symbols[0].address;
+    auto_free struct symbol *copy = xreallocarray(NULL, MAX(count, 1), sizeof *copy);
+    for (unsigned shift = 0; varying; shift += 8, varying >>= 8) {
+        size_t starts[UINT8_MAX + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[(uint8_t)(symbols[i].address >> shift) + 1]++;
+        for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            copy[starts[(uint8_t)(symbols[i].address >> shift)]++] = symbols[i];
+        memcpy(symbols, copy, count * sizeof *copy);
+    }
 }
 
 void symbol_table_sort(struct symbol_table *table)
 {
-    vector_sort(&table->symbols, compare_symbols);
+    struct symbol *symbols = table->symbols.data;
+    sort_by_address(symbols, table->symbols.size);
+    for (size_t first = 0, end = 0; first < table->symbols.size; first = end) {
+        while (end < table->symbols.size && symbols[end].address == symbols[first].address)
+            end++;
+        if (end - first > 1)
+            qsort(symbols + first, end - first, sizeof *symbols, compare_aliases);
+    }
     size_t kept = 0;
     vector_for_each(symbol, &table->symbols) {
         const struct symbol *last = kept ? &table->symbols.data[kept - 1] : NULL;
@@ -68,15 +92,9 @@ void symbol_table_deinit(struct symbol_table *table)
 
 const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->symbols.size;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->symbols.data[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &table->symbols.data[low - 1] : NULL;
+    size_t after =
+        partition_point(i, table->symbols.size, table->symbols.data[i].address <= address);
+    return after ? &table->symbols.data[after - 1] : NULL;
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address,

@@ -2,11 +2,12 @@
 
 #include <dwarf.h>
 
+#include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/map.h"
 
 enum {
-    REGISTER_LIMIT = 1024, /* x86-64 and AArch64 number fewer than 200 */
+    REGISTER_LIMIT = 1024, /* of the six architectures ARM numbers most, up to 287 */
     SAVED_STATE_LIMIT = 256,
     PASS_LIMIT = 4, /* over the tables: entries that overlap could make the work quadratic */
     HAS_DATA = 0x100,
@@ -18,6 +19,8 @@ struct checker {
     uint64_t address;  /* of the tables */
     struct map shapes; /* a CIE's offset -> the size of an address in its FDEs, and HAS_DATA */
     uint64_t bytes_left;
+    uint8_t *checked; /* a bit for each offset, set where a sound FDE starts; or NULL */
+    bool is_debug_frame;
 };
 
 /* .eh_frame_hdr */
@@ -94,11 +97,19 @@ static bool check_instructions(struct checker *checker, struct cursor code, size
 }
 
 /* 0 unless it has a fixed size and place. */
-static size_t encoded_size(uint8_t encoding)
+static size_t encoded_size(const struct checker *checker, uint8_t encoding)
 {
     static const uint8_t sizes[8] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
-    return (encoding & 0x70) >= DW_EH_PE_aligned ? 0 : sizes[encoding & 7];
+    if ((encoding & 0x70) >= DW_EH_PE_aligned)
+        return 0;
+    return !(encoding & 7) && checker->ident[EI_CLASS] == ELFCLASS32 ? 4 : sizes[encoding & 7];
+}
+
+static uint32_t read_word(const struct checker *checker, struct cursor *cursor)
+{
+    uint32_t word = (uint32_t)cursor_le(cursor, 4);
+    return checker->ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap32(word) : word;
 }
 
 static struct cursor between(const uint8_t *start, const uint8_t *end)
@@ -114,13 +125,13 @@ static uint64_t check_cie(struct checker *checker, const Dwarf_CIE *cie)
     if (letters > 8 || cie->augmentation[letters])
         return 0;
     struct cursor data = cursor_make(cie->augmentation_data, cie->augmentation_data_size);
-    size_t address_size = encoded_size(DW_EH_PE_absptr);
+    size_t address_size = encoded_size(checker, DW_EH_PE_absptr);
     for (const char *letter = cie->augmentation; *letter; letter++) {
         uint8_t encoding = strchr("RLP", *letter) ? cursor_u8(&data) : 0;
         if (*letter == 'R')
-            address_size = encoding & DW_EH_PE_indirect ? 0 : encoded_size(encoding);
-        if (*letter == 'P' &&
-            (!encoded_size(encoding) || !cursor_take(&data, encoded_size(encoding))))
+            address_size = encoding & DW_EH_PE_indirect ? 0 : encoded_size(checker, encoding);
+        if (*letter == 'P' && (!encoded_size(checker, encoding) ||
+                               !cursor_take(&data, encoded_size(checker, encoding))))
             return 0;
     }
     struct cursor code = between(cie->initial_instructions, cie->initial_instructions_end);
@@ -134,7 +145,8 @@ static int read_entry(struct checker *checker, Dwarf_Off offset, Dwarf_Off *next
                       Dwarf_CFI_Entry *entry)
 {
     return offset < checker->tables.d_size
-               ? dwarf_next_cfi(checker->ident, &checker->tables, true, offset, next, entry)
+               ? dwarf_next_cfi(checker->ident, &checker->tables, !checker->is_debug_frame, offset,
+                                next, entry)
                : 1;
 }
 
@@ -166,6 +178,8 @@ static bool check_in_order(struct checker *checker)
         if (dwarf_cfi_cie_p(&entry) ? !check_cie(checker, &entry.cie)
                                     : !check_fde(checker, &entry.fde))
             return false;
+        if (checker->checked && !dwarf_cfi_cie_p(&entry))
+            checker->checked[offset / 8] |= (uint8_t)(1 << offset % 8);
     }
 }
 
@@ -173,29 +187,33 @@ static bool check_indexed(struct checker *checker, struct index index)
 {
     for (; index.count; index.count--) {
         cursor_take(&index.entries, 4);
-        uint64_t address = index.address + (uint64_t)(int32_t)cursor_le(&index.entries, 4);
-        Dwarf_Off next;
+        uint64_t address = index.address + (uint64_t)(int32_t)read_word(checker, &index.entries);
+        Dwarf_Off offset = address - checker->address, next;
+        if (checker->checked && offset < checker->tables.d_size &&
+            checker->checked[offset / 8] >> offset % 8 & 1)
+            continue;
         Dwarf_CFI_Entry entry;
-        if (read_entry(checker, address - checker->address, &next, &entry) != 0 ||
-            dwarf_cfi_cie_p(&entry) || !check_fde(checker, &entry.fde))
+        if (read_entry(checker, offset, &next, &entry) != 0 || dwarf_cfi_cie_p(&entry) ||
+            !check_fde(checker, &entry.fde))
             return false;
     }
     return true;
 }
 
 /* False unless it has the form that linkers write. They leave the entries out if they must. */
-static bool read_index(struct str bytes, uint64_t address, struct index *index)
+static bool read_index(const struct checker *checker, struct str bytes, uint64_t address,
+                       struct index *index)
 {
     struct cursor cursor = cursor_make(bytes.data, bytes.size);
     uint8_t version = cursor_u8(&cursor), pointer = cursor_u8(&cursor);
     uint8_t count = cursor_u8(&cursor), entry = cursor_u8(&cursor);
     *index = (struct index){.address = address};
-    index->tables_address = address + 4 + (uint64_t)(int32_t)cursor_le(&cursor, 4);
+    index->tables_address = address + 4 + (uint64_t)(int32_t)read_word(checker, &cursor);
     if (cursor.failed || version != 1 || pointer != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
         return false;
     if (count == DW_EH_PE_omit)
         return true;
-    index->count = cursor_le(&cursor, 4);
+    index->count = read_word(checker, &cursor);
     index->entries = cursor_slice(&cursor, 8 * index->count);
     return !cursor.failed && count == DW_EH_PE_udata4 &&
            entry == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
@@ -219,10 +237,11 @@ static bool check_sections(struct checker *checker, const struct elf_file *file,
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
         Elf_Data *data = name && !strcmp(name, ".eh_frame_hdr") ? elf_rawdata(section, NULL) : NULL;
-        if (data && (!data->d_buf ||
-                     !read_index((struct str){data->d_buf, data->d_size}, header.sh_addr, &index)))
+        if (data && (!data->d_buf || !read_index(checker, (struct str){data->d_buf, data->d_size},
+                                                 header.sh_addr, &index)))
             return false;
     }
+    auto_free uint8_t *checked = checker->checked = xcalloc(checker->tables.d_size / 8 + 1, 1);
     return check_in_order(checker) && check_indexed(checker, index);
 }
 
@@ -234,8 +253,8 @@ static bool check_segment(struct checker *checker, const struct elf_file *file)
     const char *contents = segment ? elf_rawfile(file->elf, &size) : NULL;
     struct index index;
     if (!contents || segment->p_offset > size || segment->p_filesz > size - segment->p_offset ||
-        !read_index((struct str){contents + segment->p_offset, segment->p_filesz}, segment->p_vaddr,
-                    &index))
+        !read_index(checker, (struct str){contents + segment->p_offset, segment->p_filesz},
+                    segment->p_vaddr, &index))
         return false;
     uint64_t offset = index.tables_address - segment->p_vaddr + segment->p_offset;
     if (offset >= size)
@@ -244,11 +263,9 @@ static bool check_segment(struct checker *checker, const struct elf_file *file)
     return index.count ? check_indexed(checker, index) : check_in_order(checker);
 }
 
-Dwarf_CFI *unwind_tables_open(const struct elf_file *file)
+Dwarf_CFI *unwind_tables_open_any(const struct elf_file *file)
 {
     struct checker checker = {.ident = file->header.e_ident};
-    if (checker.ident[EI_CLASS] != ELFCLASS64 || checker.ident[EI_DATA] != ELFDATA2LSB)
-        return NULL;
     GElf_Shdr header;
     Elf_Scn *section = elf_file_section(file, ".eh_frame", &header);
     if (section)
@@ -257,4 +274,33 @@ Dwarf_CFI *unwind_tables_open(const struct elf_file *file)
         section ? check_sections(&checker, file, section) : check_segment(&checker, file);
     map_deinit(&checker.shapes);
     return is_sound ? dwarf_getcfi_elf(file->elf) : NULL;
+}
+
+Dwarf_CFI *unwind_tables_open(const struct elf_file *file)
+{
+    const unsigned char *ident = file->header.e_ident;
+    return ident[EI_CLASS] == ELFCLASS64 && ident[EI_DATA] == ELFDATA2LSB
+               ? unwind_tables_open_any(file)
+               : NULL;
+}
+
+/* libdw has unpacked the sections by now, and takes this one under several names. */
+Dwarf_CFI *unwind_tables_of_debug_frame(const struct elf_file *file, Dwarf *debug)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(file->elf, &names);
+    bool is_sound = debug;
+    for (Elf_Scn *section = NULL; is_sound && (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+        Elf_Data *data = name && strstr(name, "debug_frame") ? elf_getdata(section, NULL) : NULL;
+        if (!data || !data->d_buf)
+            continue;
+        struct checker checker = {.ident = file->header.e_ident, .is_debug_frame = true};
+        set_tables(&checker, (struct str){data->d_buf, data->d_size}, 0);
+        is_sound = check_in_order(&checker);
+        map_deinit(&checker.shapes);
+    }
+    return is_sound ? dwarf_getcfi(debug) : NULL;
 }

@@ -1,7 +1,10 @@
 #include "target/address_space.h"
 
+#include "abi/machine.h"
+#include "abi/search.h"
 #include "base/cleanup.h"
-#include "target/procfs.h"
+#include "base/files/live_thread.h"
+#include "target/proc/procfs.h"
 
 void address_space_deinit(struct address_space *space)
 {
@@ -36,18 +39,9 @@ void address_space_copy(const struct address_space *space, struct address_space 
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.size;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct mapping *mapping = &space->mappings.data[middle];
-        if (address < mapping->start)
-            high = middle;
-        else if (address >= mapping->end)
-            low = middle + 1;
-        else
-            return mapping;
-    }
-    return NULL;
+    const struct mapping *mappings = space->mappings.data;
+    size_t after = partition_point(i, space->mappings.size, mappings[i].start <= address);
+    return after && address < mappings[after - 1].end ? &mappings[after - 1] : NULL;
 }
 
 static void insert(struct address_space *space, struct mapping added)
@@ -77,11 +71,80 @@ void address_space_map(struct address_space *space, struct module *module, uint6
     insert(space, (struct mapping){start, end, start - address, module});
 }
 
-void address_space_add(struct address_space *space, struct module_table *modules, pid_t pid,
-                       const struct map_line *line)
+bool address_space_map_moved(struct address_space *space, struct module *module, uint64_t start,
+                             uint64_t end, const struct map_line *after)
+{
+    const uint64_t page = TARGET_PAGE_SIZE;
+    const GElf_Phdr *code = NULL;
+    vector_for_each(segment, &module->file.segments) {
+        bool is_code = segment->p_flags & PF_X;
+        if (segment->p_type != PT_LOAD)
+            continue;
+        code = is_code ? segment : code;
+        /* Two segments may share a page of the file. */
+        if (!code || is_code != after->executable ||
+            after->offset < segment->p_offset / page * page ||
+            after->offset >= segment->p_offset + segment->p_filesz)
+            continue;
+        uint64_t bias = after->start - after->offset - (segment->p_vaddr - segment->p_offset);
+        uint64_t first = bias + code->p_vaddr, last = first + code->p_memsz - 1;
+        start = MAX(start, first / page * page);
+        end = MIN(end, (last / page + 1) * page);
+        if (start < end)
+            insert(space, (struct mapping){start, end, bias, module});
+        return start < end;
+    }
+    return false;
+}
+
+/* Huge pages and memfds are listed as deleted files. */
+static bool may_be_copy(const struct map_line *line)
+{
+    return !line->inode || ends_with(line->path, MAPS_DELETED);
+}
+
+/* The mapping of another file that follows `line`, unless that file begins there; or NULL. */
+static const struct map_line *rest_of_file(const struct maps *maps, const struct map_line *line)
+{
+    enum {
+        LINES_AHEAD = 4
+    };
+    const struct map_line *last = MIN(line + LINES_AHEAD, vector_last(&maps->lines));
+    for (const struct map_line *next = line + 1; may_be_copy(line) && next <= last; next++) {
+        if (next->inode && next->inode != line->inode && next->is_readable)
+            return next->is_shared || !next->offset ? NULL : next;
+    }
+    return NULL;
+}
+
+static void add_line(struct address_space *space, struct module_table *modules, pid_t pid,
+                     const struct map_line *line)
 {
     address_space_map(space, module_table_get(modules, pid, line), line->start, line->end,
                       line->offset);
+}
+
+static bool add_if_moved(struct address_space *space, struct module_table *modules, pid_t tid,
+                         const struct maps *maps, const struct map_line *line)
+{
+    const struct map_line *after = rest_of_file(maps, line);
+    return after && address_space_map_moved(space, module_table_get(modules, tid, after),
+                                            line->start, line->end, after);
+}
+
+void address_space_add(struct address_space *space, struct module_table *modules, pid_t pid,
+                       const struct map_line *line)
+{
+    const struct mapping *known = may_be_copy(line) ? address_space_find(space, line->start) : NULL;
+    cleanup(maps_deinit) struct maps maps = {0};
+    if (known && known->module->file.elf)
+        maps_read(live_thread(pid), &maps);
+    vector_for_each(now, &maps.lines) {
+        if (now->start <= line->start && line->start < now->end &&
+            add_if_moved(space, modules, pid, &maps, now))
+            return;
+    }
+    add_line(space, modules, pid, line);
 }
 
 bool address_space_refresh(struct address_space *space, struct module_table *modules, pid_t pid,
@@ -91,8 +154,8 @@ bool address_space_refresh(struct address_space *space, struct module_table *mod
     if (!maps_read(tid, &maps))
         return false;
     vector_for_each(line, &maps.lines) {
-        if (line->executable)
-            address_space_add(space, modules, line->inode ? tid : pid, line);
+        if (line->executable && !add_if_moved(space, modules, tid, &maps, line))
+            add_line(space, modules, line->inode ? tid : pid, line);
     }
     if (!space->main_stack_top)
         space->main_stack_top = procfs_main_stack_top(tid);

@@ -30,7 +30,15 @@ void address_space_copy(const struct address_space *space, struct address_space 
 void address_space_map(struct address_space *space, struct module *module, uint64_t start,
                        uint64_t end, uint64_t offset);
 
-/* The same for an executable mapping of a live process. */
+/*
+ * Loaders that want huge pages put a copy of a file's code in its place, in memory that names no
+ * file. The file's next mapping, `after`, still tells what belongs there. If some of the range is
+ * `module`'s code by that, adds that part and returns true.
+ */
+bool address_space_map_moved(struct address_space *space, struct module *module, uint64_t start,
+                             uint64_t end, const struct map_line *after);
+
+/* As address_space_map, for an executable mapping of a live process. */
 void address_space_add(struct address_space *space, struct module_table *modules, pid_t pid,
                        const struct map_line *line);
 

@@ -3,9 +3,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "abi/search.h"
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 enum {
     NOTES_LIMIT = 1 << 30,
@@ -15,8 +16,8 @@ enum {
 static void read_auxiliary_vector(struct core *core, struct cursor note)
 {
     while (note.left) {
-        uint64_t type = processor_word(core->processor, &note);
-        uint64_t value = processor_word(core->processor, &note);
+        uint64_t type = architecture_word(core->arch, &note);
+        uint64_t value = architecture_word(core->arch, &note);
         if (type == AT_SYSINFO_EHDR)
             core->vdso = value;
         else if (type == AT_RANDOM) /* those bytes lie just above the first stack frame */
@@ -31,15 +32,14 @@ static void read_auxiliary_vector(struct core *core, struct cursor note)
 /* A count and a page size, a start, an end and a page number for each mapping, then their paths. */
 static void read_mappings(struct core *core, struct cursor note)
 {
-    const struct processor *processor = core->processor;
-    uint64_t count = processor_word(processor, &note), page_size = processor_word(processor, &note);
-    struct cursor ranges = cursor_slice(&note, MIN(count, note.left) * 3 * processor->word_size);
+    const struct architecture *arch = core->arch;
+    uint64_t count = architecture_word(arch, &note), page_size = architecture_word(arch, &note);
+    struct cursor ranges = cursor_slice(&note, MIN(count, note.left) * 3 * arch->word_size);
     while (ranges.left && note.left) {
-        struct core_mapping mapping = {.start = processor_word(processor, &ranges)};
-        mapping.end = processor_word(processor, &ranges);
-        mapping.offset = processor_word(processor, &ranges) * page_size;
-        size_t size = strnlen((const char *)note.position, note.left);
-        mapping.path = (const char *)cursor_take(&note, size + 1);
+        struct core_mapping mapping = {.start = architecture_word(arch, &ranges)};
+        mapping.end = architecture_word(arch, &ranges);
+        mapping.offset = architecture_word(arch, &ranges) * page_size;
+        mapping.path = cursor_string(&note);
         if (mapping.path && mapping.start < mapping.end)
             vector_push(&core->mappings, mapping);
     }
@@ -48,14 +48,14 @@ static void read_mappings(struct core *core, struct cursor note)
 /* struct elf_prstatus: a siginfo, a signal, two masks, four ids, four times and the registers. */
 static void read_thread(struct core *core, struct cursor note)
 {
-    const struct processor *processor = core->processor;
-    size_t word = processor->word_size, id = sizeof(int32_t);
+    const struct architecture *arch = core->arch;
+    size_t word = arch->word_size, id = sizeof(int32_t);
     cursor_take(&note, 3 * id);
-    struct core_thread thread = {.signal = (int)processor_take(processor, &note, 2)};
+    struct core_thread thread = {.signal = (int)architecture_take(arch, &note, 2)};
     cursor_take(&note, 2 + 2 * word);
-    thread.tid = (pid_t)processor_take(processor, &note, id);
+    thread.tid = (pid_t)architecture_take(arch, &note, id);
     cursor_take(&note, 3 * id + 8 * word);
-    thread.registers = cursor_slice(&note, processor->registers.size * word);
+    thread.registers = cursor_slice(&note, arch->registers.size * word);
     if (!note.failed)
         vector_push(&core->threads, thread);
 }
@@ -63,14 +63,14 @@ static void read_thread(struct core *core, struct cursor note)
 /* struct elf_prpsinfo: a word each of state and flags, the owner, four ids, a name, the command. */
 static void read_process(struct core *core, struct cursor note)
 {
-    const struct processor *processor = core->processor;
+    const struct architecture *arch = core->arch;
     struct core_process *process = &core->process;
-    size_t word = processor->word_size, id = sizeof(int32_t);
+    size_t word = arch->word_size, id = sizeof(int32_t);
     cursor_take(&note, 2 * word);
-    process->uid = (uid_t)processor_take(processor, &note, word / 2);
-    process->gid = (gid_t)processor_take(processor, &note, word / 2);
-    process->pid = (pid_t)processor_take(processor, &note, id);
-    process->parent = (pid_t)processor_take(processor, &note, id);
+    process->uid = (uid_t)architecture_take(arch, &note, word / 2);
+    process->gid = (gid_t)architecture_take(arch, &note, word / 2);
+    process->pid = (pid_t)architecture_take(arch, &note, id);
+    process->parent = (pid_t)architecture_take(arch, &note, id);
     cursor_take(&note, 2 * id + PROCESS_NAME_SIZE);
     const uint8_t *command = cursor_take(&note, ELF_PRARGSZ);
     if (command)
@@ -105,11 +105,7 @@ static void read_notes(struct core *core, const GElf_Phdr *segment)
     }
 }
 
-static int compare_segments(const void *left, const void *right)
-{
-    const struct core_segment *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
+DEFINE_ORDER(compare_segments, struct core_segment, COMPARE(a->start, b->start))
 
 static void read_segments(struct core *core)
 {
@@ -146,9 +142,9 @@ struct error *core_open(const char *path, struct core *core)
         return error_cure(error_new("%s is not a core file", path),
                           "unpack a compressed one first, as 'coredumpctl dump -o FILE' does");
     }
-    TRY(processor_require(&header, path, &core->processor));
+    TRY(architecture_require(&header, path, &core->arch));
     read_segments(core);
-    core->is_native = core->processor == processor_host() && core->mappings.size;
+    core->is_native = core->arch == architecture_host() && core->mappings.size;
     if (core->threads.size)
         return NULL;
     if (core->whole_size <= core->file.size && core->segments.size)
@@ -166,18 +162,13 @@ void core_deinit(struct core *core)
     elf_file_deinit(&core->file);
 }
 
-static int compare_with_segment(const void *key, const void *element)
-{
-    const struct core_segment *segment = element;
-    uint64_t address = *(const uint64_t *)key;
-    return address < segment->start ? -1 : address - segment->start >= segment->size;
-}
-
 const struct core_segment *core_segment_at(const struct core *core, uint64_t address)
 {
-    return core->segments.size ? bsearch(&address, core->segments.data, core->segments.size,
-                                         sizeof *core->segments.data, compare_with_segment)
-                               : NULL;
+    const struct core_segment *segments = core->segments.data;
+    size_t after = partition_point(i, core->segments.size, segments[i].start <= address);
+    return after && address - segments[after - 1].start < segments[after - 1].size
+               ? &segments[after - 1]
+               : NULL;
 }
 
 static size_t read_file(const struct elf_file *file, uint64_t offset, void *data, size_t size)

@@ -1,12 +1,12 @@
 /*
- * A core file of any known processor, the kernel's, gcore's or qemu-user's: the memory, mappings
+ * A core file of any known architecture, the kernel's, gcore's or qemu-user's: the memory, mappings
  * and threads of a process.
  */
 #pragma once
 
 #include <sys/procfs.h>
 
-#include "processor/processor.h"
+#include "architecture/architecture.h"
 
 /* A range of memory. Its first `stored` bytes were written to the file, which may since be cut. */
 struct core_segment {
@@ -24,7 +24,7 @@ struct core_mapping {
 struct core_thread {
     pid_t tid;
     int signal;
-    struct cursor registers; /* the processor's whole `register_set` */
+    struct cursor registers; /* the architecture's whole `register_set` */
 };
 
 struct core_process {
@@ -36,8 +36,8 @@ struct core_process {
 
 struct core {
     struct elf_file file;
-    const struct processor *processor;
-    bool is_native; /* of the host's processor, and not written by an emulator */
+    const struct architecture *arch;
+    bool is_native; /* of the host's architecture, and not written by an emulator */
     VECTOR(struct core_segment) segments; /* ascending */
     VECTOR(struct core_mapping) mappings; /* qemu-user lists none: see link_map.h */
     VECTOR(struct core_thread) threads;   /* the one that got the signal comes first */

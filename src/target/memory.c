@@ -26,6 +26,8 @@ static size_t read_some(struct memory memory, uint64_t address, void *data, size
     }
     if (memory.cache && memory_cache_read(memory.cache, address, data, size))
         return size;
+    if (memory.reader)
+        return memory.reader->read(memory.reader, address, data, size);
     if (memory.core)
         return core_read(memory.core, address, data, size);
     struct iovec local = {data, size}, remote = remote_range(address, size);
@@ -40,13 +42,13 @@ bool memory_read(struct memory memory, uint64_t address, void *data, size_t size
 
 size_t memory_word_size(struct memory memory)
 {
-    return memory.core ? memory.core->processor->word_size : sizeof(uint64_t);
+    return memory.core ? memory.core->arch->word_size : sizeof(uint64_t);
 }
 
 uint64_t memory_integer(struct memory memory, const void *bytes, size_t size)
 {
     struct cursor cursor = cursor_make(bytes, size);
-    return memory.core ? processor_take(memory.core->processor, &cursor, size)
+    return memory.core ? architecture_take(memory.core->arch, &cursor, size)
                        : cursor_le(&cursor, size);
 }
 
@@ -173,10 +175,7 @@ bool memory_cache_read(struct memory_cache *cache, uint64_t address, void *data,
     return true;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
+DEFINE_ORDER(compare_addresses, uint64_t, COMPARE(*a, *b))
 
 void memory_cache_footprint(const struct memory_cache *cache, memory_footprint *footprint)
 {

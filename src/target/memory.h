@@ -9,11 +9,18 @@
 #include "base/map.h"
 #include "base/vector.h"
 
+/* A copy of a process's memory, in a form of its owner's. */
+struct memory_reader {
+    /* The number of bytes read before the first that it lacks. */
+    size_t (*read)(struct memory_reader *reader, uint64_t address, void *data, size_t size);
+};
+
 /* Whose memory it is. */
 struct memory {
-    pid_t id;                   /* of any live thread of the process */
-    const struct core *core;    /* read instead, unless it is NULL */
-    struct memory_cache *cache; /* for many small reads of one moment; or NULL */
+    pid_t id;                     /* of any live thread of the process */
+    const struct core *core;      /* read instead, unless it is NULL */
+    struct memory_reader *reader; /* likewise */
+    struct memory_cache *cache;   /* for many small reads of one moment; or NULL */
     /* Or NULL. A read takes 1 from it, and 1 more for each kilobyte. At 0, all reads fail. */
     uint64_t *allowance;
 };
@@ -29,7 +36,7 @@ bool memory_read(struct memory memory, uint64_t address, void *data, size_t size
 /* Unreadable pages become zeros. False if every page was unreadable. */
 bool memory_read_sparse(struct memory memory, uint64_t address, void *data, size_t size);
 
-/* Words and integers are the host's, except in the core of another processor. */
+/* Words and integers are the host's, except in the core of another architecture. */
 size_t memory_word_size(struct memory memory);
 
 /* An unsigned integer of up to 8 bytes that were read from it. */

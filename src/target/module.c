@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "target/memory.h"
 
@@ -19,14 +19,11 @@ enum {
 
 static void module_destroy(struct module *module)
 {
-    if (module->unwind.data)
-        module->unwind.destroy(module->unwind.data);
-    if (module->frames.data)
-        module->frames.destroy(module->frames.data);
-    if (module->python.data)
-        module->python.destroy(module->python.data);
-    if (module->jit.data)
-        module->jit.destroy(module->jit.data);
+    struct module_cache caches[] = {module->unwind, module->frames, module->python, module->jit};
+    for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
+        if (caches[i].data)
+            caches[i].destroy(caches[i].data);
+    }
     elf_file_deinit(&module->file);
     free(module->path);
     free(module);

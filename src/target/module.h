@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "base/root.h"
-#include "capture/model.h"
+#include "base/files/root.h"
+#include "capture/read/model.h"
 #include "symbols/elf_file.h"
-#include "target/jit_files.h"
-#include "target/maps.h"
+#include "target/jit/jit_files.h"
+#include "target/proc/maps.h"
 
 /* What a higher layer has worked out about a module. It is destroyed with the module. */
 struct module_cache {

@@ -1,91 +1,24 @@
 #include "trace/drain.h"
 
-#include "abi/trace_attach.h"
-#include "abi/trace_python.h"
+#include "abi/trace/trace_attach.h"
 #include "base/cleanup.h"
 #include "capture/format.h"
-#include "cpython/binary.h"
+#include "trace/coroutines.h"
 #include "trace/events.h"
-#include "trace/flight.h"
 #include "trace/functions.h"
-#include "trace/native/tracer.h"
+#include "trace/interpreter.h"
+#include "trace/native/requests.h"
+#include "trace/native/running.h"
 #include "trace/threads.h"
 #include "trace/values.h"
 
 enum {
-    PORTION = 256 << 10, /* read of one ring in a pass */
+    BATCH_SIZE = 256 << 10, /* bytes read from one ring in a pass */
     /* Far more passes than it takes to empty every other ring. */
     STALL_LIMIT = 1000,
-    /* A ring that has waited in vain this often is not waited for again. */
-    VAIN_WAIT_LIMIT = 16,
+    /* After this many waits for a definition have timed out, a ring no longer waits. */
+    TIMED_OUT_WAIT_LIMIT = 16,
 };
-
-static void write_step(struct trace_session *session, struct traced_thread *thread,
-                       const struct trace_step *step)
-{
-    session->calls += step->kind == TRACED_ENTRY;
-    if (thread->flight)
-        flight_add(session->flight, thread->flight, step);
-    else
-        trace_step_write(step, session->writer, thread->id);
-}
-
-void trace_put_step(struct trace_session *session, struct traced_thread *thread,
-                    const struct trace_step *step)
-{
-    if (step->kind == TRACED_ENTRY || step->kind == TRACED_INHERITED)
-        vector_push(&thread->open, (frame_id)step->number);
-    else if (step->kind == TRACED_EXIT && thread->open.size)
-        thread->open.size--;
-    if (!session->is_paused)
-        write_step(session, thread, step);
-}
-
-void trace_drain_set_paused(struct trace_session *session, struct traced_thread *thread,
-                            bool is_paused, uint64_t time_ns)
-{
-    vector_for_each(frame, &thread->open) {
-        struct trace_step step = {is_paused ? TRACED_EXIT : TRACED_INHERITED, time_ns,
-                                  is_paused ? CALL_UNFINISHED : *frame, NULL, 0};
-        write_step(session, thread, &step);
-    }
-}
-
-void trace_drain_losses(struct trace_session *session, struct traced_thread *thread,
-                        uint64_t time_ns)
-{
-    const struct trace_slot *slot = trace_slot_of(session, thread);
-    uint64_t lost = __atomic_load_n(&slot->lost, __ATOMIC_RELAXED) - thread->lost;
-    thread->lost += lost;
-    if (!lost)
-        return;
-    capture_add_loss(session->writer, LOSS_CALLS, lost);
-    trace_put_step(session, thread,
-                   &(struct trace_step){.kind = TRACED_LOSS, .time_ns = time_ns, .number = lost});
-}
-
-static void answer_interpreter(struct trace_session *session, struct traced_thread *thread,
-                               struct str question, struct buffer *reply)
-{
-    uint64_t address = 0;
-    if (question.size == sizeof address)
-        memcpy(&address, question.data, sizeof address);
-    const struct mapping *mapping = trace_find_code(session, thread, address);
-    const struct python_binary *binary = mapping ? python_binary_of(mapping->module) : NULL;
-    struct traced_process *process = thread->process;
-    session->has_seen_python = true;
-    if (!binary || !binary->is_interpreter || binary->why_unreadable) {
-        trace_warn(session, "Python calls are not traced: %s",
-                   binary && binary->why_unreadable ? binary->why_unreadable
-                                                    : "the interpreter's file cannot be read");
-        return;
-    }
-    process->description.python_version =
-        capture_add_string(session->writer, str_from(binary->version));
-    trace_describe_process(session, process);
-    struct trace_interpreter interpreter = {binary->layout, binary->objects};
-    buffer_put(reply, &interpreter, sizeof interpreter);
-}
 
 static void answer(struct trace_session *session, struct traced_thread *thread,
                    struct trace_record record, struct str question)
@@ -93,13 +26,16 @@ static void answer(struct trace_session *session, struct traced_thread *thread,
     cleanup(buffer_deinit) struct buffer reply = {0};
     __atomic_store_n(&session->channel.is_answering, true, __ATOMIC_RELAXED);
     if (record.function == ASK_FUNCTION) {
-        struct trace_function function = trace_define_function(session, 0, question);
+        struct trace_function function =
+            trace_define_function(session, thread->process->pid, 0, question);
         buffer_put(&reply, &function, sizeof function);
     } else if (record.function == ASK_INTERPRETER) {
-        answer_interpreter(session, thread, question, &reply);
+        trace_answer_interpreter(session, thread, question, &reply);
+    } else if (record.function == ASK_SYMBOLS) {
+        trace_answer_symbols(session, thread, question, &reply);
     } else if ((record.function == ASK_PAUSE || record.function == ASK_RESUME) &&
-               session->answer_pause && trace_is_genuine(session, thread)) {
-        session->answer_pause(session->pause_context, thread, record.function, &reply);
+               session->stopped && trace_is_genuine(session, thread)) {
+        running_answer(session, thread, record.function, &reply);
     } else if (record.function >= ASK_NATIVE) {
         native_tracer_answer(session->native, thread, record.function, question, &reply);
     }
@@ -109,14 +45,45 @@ static void answer(struct trace_session *session, struct traced_thread *thread,
 }
 
 static void take_call(struct trace_session *session, struct traced_thread *thread,
-                      struct trace_record record, struct trace_step *step, struct str payload)
+                      struct trace_record record, struct trace_item *item, struct str payload)
 {
     if (payload.size || record.flags & RECORD_HAS_VALUES) {
         trace_format_values(session, thread, payload);
-        step->values = session->values.data;
-        step->value_count = session->values.size;
+        item->values = session->values.data;
+        item->value_count = session->values.size;
     }
-    trace_put_step(session, thread, step);
+    trace_put_item(session, thread, item);
+}
+
+/* A thread's first name may arrive after the one that another thread has since given it. */
+static void take_thread_name(const struct trace_session *session, struct traced_thread *thread,
+                             pid_t renamed_tid, struct str name)
+{
+    struct thread *named = thread->record;
+    if (renamed_tid)
+        renamed_tid = trace_outer_tid(session, thread->process->pid, renamed_tid);
+    if (renamed_tid && renamed_tid != thread->tid)
+        named = thread_meet(named->process, renamed_tid,
+                            (struct sighting){OBSERVER_MARKS, SIGHTING_ONGOING, thread->alive_ns});
+    if (named->tid != named->process->pid && (renamed_tid || !named->has_python_name))
+        thread_set_python_name(named, name);
+}
+
+static void take_call_costs(struct trace_session *session, struct traced_process *process,
+                            struct str payload)
+{
+    struct trace_call_cost costs[DEFINE_KIND_COUNT];
+    if (payload.size != sizeof costs)
+        return;
+    memcpy(costs, payload.data, sizeof costs);
+    for (size_t i = 0; i < DEFINE_KIND_COUNT; i++) {
+        process->call_costs[i == DEFINE_PYTHON ? CALLEE_PYTHON : CALLEE_C_CALLABLE] =
+            (struct capture_call_cost){
+                (uint32_t)timebase_duration_ns(&session->timebase, costs[i].inside),
+                (uint32_t)timebase_duration_ns(&session->timebase, costs[i].outside),
+            };
+    }
+    trace_describe_process(process);
 }
 
 static frame_id unknown_frame(struct trace_session *session)
@@ -133,48 +100,59 @@ static frame_id unknown_frame(struct trace_session *session)
 static bool take_record(struct trace_session *session, struct traced_thread *thread,
                         struct trace_record record, struct str payload)
 {
-    struct trace_step step = {.time_ns = timebase_ns(&session->timebase, record.ticks)};
+    struct trace_item item = {.time_ns = timebase_ns(&session->timebase, record.ticks)};
     switch (record.kind) {
     case TRACE_ENTER:
-        step.kind = record.flags & RECORD_INHERITED ? TRACED_INHERITED : TRACED_ENTRY;
-        step.number = trace_function_frame(session, record.function);
-        if (!step.number && thread->vain_waits < VAIN_WAIT_LIMIT && ++thread->stalls < STALL_LIMIT)
+        item.kind = record.flags & RECORD_INHERITED ? TRACED_INHERITED : TRACED_ENTRY;
+        item.number = trace_function_frame(session, record.function);
+        if (!item.number && thread->timed_out_waits < TIMED_OUT_WAIT_LIMIT &&
+            ++thread->stalls < STALL_LIMIT)
             return false;
-        thread->vain_waits += !step.number && thread->stalls == STALL_LIMIT;
-        if (step.number)
+        thread->timed_out_waits += !item.number && thread->stalls == STALL_LIMIT;
+        if (item.number)
             thread->stalls = 0;
         else
-            step.number = unknown_frame(session);
-        take_call(session, thread, record, &step, payload);
+            item.number = unknown_frame(session);
+        take_call(session, thread, record, &item, payload);
         break;
     case TRACE_EXIT:
-        step.kind = TRACED_EXIT;
-        step.number = record.flags & RECORD_SUSPENDED                     ? CALL_UNFINISHED
+        item.kind = TRACED_EXIT;
+        item.number = record.flags & RECORD_SUSPENDED                     ? CALL_UNFINISHED
                       : record.flags & (RECORD_ABANDONED | RECORD_RAISED) ? CALL_UNWOUND
                                                                           : CALL_RETURNED;
-        take_call(session, thread, record, &step, payload);
+        take_call(session, thread, record, &item, payload);
         break;
     case TRACE_LOST:
-        trace_drain_losses(session, thread, step.time_ns);
-        step.kind = TRACED_EXIT;
-        step.number = CALL_UNFINISHED;
+        trace_put_losses(session, thread, item.time_ns);
+        item.kind = TRACED_EXIT;
+        item.number = CALL_UNFINISHED;
         for (uint32_t i = 0; i < record.function && thread->open.size; i++)
-            trace_put_step(session, thread, &step);
+            trace_put_item(session, thread, &item);
         break;
     case TRACE_LINE:
-        step.kind = TRACED_LINE;
-        step.number = record.function;
-        trace_put_step(session, thread, &step);
+        item.kind = TRACED_LINE;
+        item.number = record.function;
+        trace_put_item(session, thread, &item);
         break;
     case TRACE_EVENT:
         trace_take_event(session, thread, record, payload);
         break;
+    case TRACE_COROUTINE_START:
+    case TRACE_COROUTINE_FINISH:
+        trace_take_coroutine(session, thread, record, payload);
+        break;
     case TRACE_DEFINE:
-        trace_define_function(session, record.function, payload);
+        trace_define_function(session, thread->process->pid, record.function, payload);
         break;
     case TRACE_COMMAND:
-        thread->process->description.command = capture_add_string(session->writer, payload);
-        trace_describe_process(session, thread->process);
+        thread->process->command = capture_add_string(session->writer, payload);
+        trace_describe_process(thread->process);
+        break;
+    case TRACE_THREAD_NAME:
+        take_thread_name(session, thread, (pid_t)record.function, payload);
+        break;
+    case TRACE_CALL_COSTS:
+        take_call_costs(session, thread->process, payload);
         break;
     case TRACE_NOTE:
         trace_warn(session, "%.*s", (int)payload.size, payload.data);
@@ -219,10 +197,10 @@ enum drain_result trace_drain(struct trace_session *session, struct traced_threa
     if (head == tail)
         return DRAIN_EMPTY;
     if (head - tail > TRACE_RING_SIZE || head % sizeof(struct trace_record) ||
-        thread->open.size > CAPTURE_DEPTH_LIMIT - 2 * PORTION / sizeof(struct trace_record))
+        thread->open.size > CAPTURE_DEPTH_LIMIT - 2 * BATCH_SIZE / sizeof(struct trace_record))
         return DRAIN_BROKEN;
-    for (uint64_t end = MIN(head, tail + PORTION); tail < end;) {
-        if (!thread->flight && !session->is_paused &&
+    for (uint64_t end = MIN(head, tail + BATCH_SIZE); tail < end;) {
+        if (!session->flight && !session->is_paused &&
             (tail = take_bare_records(session, thread, tail, end)) == end)
             break;
         struct trace_record record;

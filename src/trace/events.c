@@ -1,15 +1,18 @@
 #include "trace/events.h"
 
-#include "trace/drain.h"
+#include "capture/event_names.h"
 
 static const struct {
-    const char *name, *text_field, *number_fields[2];
-    enum field_type number_type;
+    enum event_name name;
+    bool has_text;
+    size_t number_count;
+    enum field_name text, numbers[2];
 } kinds[] = {
-    [EVENT_OF_GC] = {"gc", NULL, {"generation", "collected"}, FIELD_INTEGER},
-    [EVENT_OF_IMPORT] = {"import", "module", {"found"}, FIELD_BOOLEAN},
-    [EVENT_OF_EXCEPTION] = {"exception", "type", {NULL}, FIELD_INTEGER},
-    [EVENT_OF_AUDIT] = {"audit", "event", {NULL}, FIELD_INTEGER},
+    [EVENT_OF_GC] = {EVENT_GC, false, 2, .numbers = {FIELD_GENERATION, FIELD_COLLECTED}},
+    [EVENT_OF_IMPORT] = {EVENT_IMPORT, true, 1, FIELD_MODULE, {FIELD_FOUND}},
+    [EVENT_OF_EXCEPTION] = {EVENT_EXCEPTION, true, .text = FIELD_EXCEPTION_TYPE},
+    [EVENT_OF_AUDIT] = {EVENT_AUDIT, true, .text = FIELD_AUDIT_EVENT},
+    [EVENT_OF_RING_FULL] = {.name = EVENT_RING_FULL},
 };
 
 void trace_take_event(struct trace_session *session, struct traced_thread *thread,
@@ -21,26 +24,17 @@ void trace_take_event(struct trace_session *session, struct traced_thread *threa
     memcpy(&head, payload.data, sizeof head);
     struct capture_writer *writer = session->writer;
     __auto_type kind = &kinds[record.function];
-    struct capture_event event = {
-        .time_ns = timebase_ns(&session->timebase, record.ticks),
-        .name = capture_add_string(writer, str_from(kind->name)),
-        .thread = thread->id,
-    };
+    struct capture_event event = event_make(writer, kind->name, thread->id,
+                                            timebase_ns(&session->timebase, record.ticks), 0, 0);
     if (head.end_ticks > record.ticks)
         event.duration_ns = timebase_ns(&session->timebase, head.end_ticks) - event.time_ns;
-    if (kind->text_field) {
-        struct str text = {payload.data + sizeof head, payload.size - sizeof head};
-        event.fields[event.field_count++] =
-            (struct capture_field){capture_add_string(writer, str_from(kind->text_field)),
-                                   FIELD_STRING, capture_add_string(writer, text)};
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(head.numbers) && kind->number_fields[i]; i++) {
-        event.fields[event.field_count++] =
-            (struct capture_field){capture_add_string(writer, str_from(kind->number_fields[i])),
-                                   kind->number_type, head.numbers[i]};
-    }
+    struct str text = {payload.data + sizeof head, payload.size - sizeof head};
+    if (kind->has_text)
+        event_add(writer, &event, kind->text, capture_add_string(writer, text));
+    for (size_t i = 0; i < kind->number_count; i++)
+        event_add(writer, &event, kind->numbers[i], head.numbers[i]);
     struct str bytes = {(const char *)&event, offsetof(struct capture_event, fields) +
                                                   event.field_count * sizeof *event.fields};
-    trace_put_step(session, thread,
-                   &(struct trace_step){TRACED_EVENT, event.time_ns, 0, &bytes, 1});
+    trace_put_item(session, thread,
+                   &(struct trace_item){TRACED_EVENT, event.time_ns, 0, &bytes, 1});
 }

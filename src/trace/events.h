@@ -1,7 +1,7 @@
 /* The interpreter's events in a trace: collections, imports, exceptions and audited events. */
 #pragma once
 
-#include "trace/session.h"
+#include "trace/state.h"
 
 /* Takes a TRACE_EVENT record. */
 void trace_take_event(struct trace_session *session, struct traced_thread *thread,

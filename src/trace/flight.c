@@ -1,187 +1,127 @@
 #include "trace/flight.h"
 
-#include <assert.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/cursor.h"
-#include "base/vector.h"
+#include "base/clock.h"
+#include "base/files/file.h"
+#include "trace/flight_ring.h"
 
-enum {
-    SEGMENT_COUNT = 16,          /* the oldest is let go at once */
-    ROOT_VALUES_LIMIT = 4 << 20, /* past it, calls that are still open lose their arguments */
-    SWITCH_THREAD = 0x40,
-    END_THREAD = 0x41,
-    HAS_VALUES = 0x80,
-};
-
-struct flight_thread {
-    thread_id id;
-    uint32_t number;
-    /* The entries of the calls that were open after the last step that was let go. */
-    struct buffer roots;
-    VECTOR(size_t) root_offsets;
-};
-
+/* Each batch goes over the socket after its size. The keeper answers once, at the end. */
 struct flight {
-    uint64_t segment_size, calls_let_go;
-    struct buffer segments[SEGMENT_COUNT];
-    size_t newest;
-    struct flight_thread *current; /* whose step was last in the newest segment */
-    uint64_t time_ns;              /* of that step */
-    VECTOR(struct flight_thread *) threads;
-    VECTOR(struct str) values;
+    struct capture_writer *writer;
+    struct flight_batch batch;
+    size_t batch_limit;
+    int fd;
+    pid_t keeper;
 };
 
-struct flight *flight_create(uint64_t size)
+struct answer {
+    uint64_t let_go;
+    int64_t errnum;
+};
+
+static bool receive(int fd, void *data, size_t size)
 {
-    struct flight *flight = xcalloc(1, sizeof *flight);
-    flight->segment_size = size / SEGMENT_COUNT;
-    return flight;
+    for (ssize_t got; size; data = (char *)data + got, size -= (size_t)got) {
+        if ((got = TEMP_FAILURE_RETRY(read(fd, data, size))) <= 0)
+            return false;
+    }
+    return true;
 }
 
-static void free_thread(struct flight_thread **thread)
+/* Nobody who waits for a pipe or a socket of pyweft's to close should wait for the keeper. */
+static void close_all_but(int first, int second)
 {
-    if (!*thread)
-        return;
-    buffer_deinit(&(*thread)->roots);
-    vector_deinit(&(*thread)->root_offsets);
-    free(*thread);
-    *thread = NULL;
+    for (int fd = 0; fd < MAX(first, second); fd++) {
+        if (fd != first && fd != second)
+            close(fd);
+    }
+    closefrom(MAX(first, second) + 1);
+}
+
+/* Its copy of the writer adds only calls and events, whose ids pyweft has defined in the file. */
+static _Noreturn void keep(int fd, uint64_t ring_size, struct capture_writer *writer)
+{
+    setsid();
+    prctl(PR_SET_NAME, "weft-flight");
+    close_all_but(fd, capture_writer_fd(writer));
+    struct flight_ring *ring = flight_ring_create(ring_size);
+    struct buffer batch = {0};
+    for (size_t size;
+         receive(fd, &size, sizeof size) && receive(fd, buffer_extend(&batch, size), size);
+         batch.size = 0)
+        flight_ring_add(ring, buffer_str(&batch));
+
+    struct answer answer = {flight_ring_write(ring, writer), 0};
+    struct error *error = capture_writer_flush(writer, clock_now());
+    answer.errnum = !error ? 0 : error->errnum ? error->errnum : EIO;
+    file_write_all(fd, &answer, sizeof answer);
+    _exit(0);
+}
+
+struct error *flight_create(uint64_t size, struct capture_writer *writer, struct flight **result)
+{
+    struct flight *flight = *result = xcalloc(1, sizeof *flight);
+    *flight = (struct flight){writer, .batch_limit = flight_batch_limit(size), .fd = -1};
+    trace_item_define_names(writer);
+    TRY(capture_writer_flush(writer, clock_now()));
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(errno, "cannot make a socket for the flight recorder");
+    flight->fd = ends[0];
+    auto_close int its_end = ends[1];
+    if (!(flight->keeper = fork()))
+        keep(its_end, size, writer);
+    return flight->keeper < 0 ? error_errno(errno, "cannot start the flight recorder") : NULL;
 }
 
 void flight_destroy(struct flight *flight)
 {
     if (!flight)
         return;
-    for (size_t i = 0; i < SEGMENT_COUNT; i++)
-        buffer_deinit(&flight->segments[i]);
-    vector_for_each(thread, &flight->threads)
-        free_thread(thread);
-    vector_deinit(&flight->threads);
-    vector_deinit(&flight->values);
+    cleanup_close(&flight->fd);
+    if (flight->keeper > 0)
+        waitpid(flight->keeper, NULL, 0);
+    buffer_deinit(&flight->batch.bytes);
     free(flight);
 }
 
-struct flight_thread *flight_add_thread(struct flight *flight, thread_id id)
+/* If the keeper has gone, flight_finish says so. */
+void flight_flush(struct flight *flight)
 {
-    struct flight_thread *thread = xcalloc(1, sizeof *thread);
-    *thread = (struct flight_thread){.id = id, .number = (uint32_t)flight->threads.size};
-    vector_push(&flight->threads, thread);
-    return thread;
-}
-
-static void encode(struct buffer *out, const struct trace_step *step, uint64_t previous_ns)
-{
-    buffer_put_u8(out, step->kind | (step->values ? HAS_VALUES : 0));
-    buffer_put_zigzag(out, (int64_t)(step->time_ns - previous_ns));
-    buffer_put_varint(out, step->number);
-    if (!step->values)
+    struct buffer *bytes = &flight->batch.bytes;
+    if (!bytes->size)
         return;
-    buffer_put_varint(out, step->value_count);
-    for (size_t i = 0; i < step->value_count; i++) {
-        buffer_put_varint(out, step->values[i].size);
-        buffer_put(out, step->values[i].data, step->values[i].size);
-    }
+    capture_write_definitions(flight->writer);
+    if (file_write_all(flight->fd, &bytes->size, sizeof bytes->size))
+        file_write_all(flight->fd, bytes->data, bytes->size);
+    bytes->size = 0;
 }
 
-static struct trace_step decode(struct flight *flight, struct cursor *cursor, uint64_t previous_ns)
+void flight_add(struct flight *flight, thread_id thread, const struct trace_item *item)
 {
-    uint8_t code = cursor_u8(cursor);
-    struct trace_step step = {.kind = code & ~HAS_VALUES};
-    step.time_ns = previous_ns + (uint64_t)cursor_zigzag(cursor);
-    step.number = cursor_varint(cursor);
-    if (code & HAS_VALUES) {
-        step.value_count = cursor_varint(cursor);
-        step.values = vector_reserve(&flight->values, step.value_count);
-        for (size_t i = 0; i < step.value_count; i++) {
-            size_t size = cursor_varint(cursor);
-            flight->values.data[i] = (struct str){(const char *)cursor_take(cursor, size), size};
-        }
-    }
-    return step;
+    flight_batch_add(&flight->batch, thread, item);
+    if (flight->batch.bytes.size >= flight->batch_limit)
+        flight_flush(flight);
 }
 
-static void let_go(struct flight *flight, struct flight_thread *thread,
-                   const struct trace_step *step)
+void flight_end_thread(struct flight *flight, thread_id thread, uint64_t time_ns)
 {
-    assert(thread);
-    if (step->kind == TRACED_ENTRY || step->kind == TRACED_INHERITED) {
-        vector_push(&thread->root_offsets, thread->roots.size);
-        struct trace_step root = *step;
-        if (thread->roots.size > ROOT_VALUES_LIMIT)
-            root.values = NULL;
-        encode(&thread->roots, &root, 0);
-    } else if (step->kind == TRACED_EXIT && thread->root_offsets.size) {
-        thread->roots.size = thread->root_offsets.data[--thread->root_offsets.size];
-        flight->calls_let_go++;
-    }
+    flight_batch_end_thread(&flight->batch, thread, time_ns);
 }
 
-static void write_roots(struct flight *flight, struct flight_thread *thread,
-                        struct capture_writer *writer)
+struct error *flight_finish(struct flight *flight, uint64_t *let_go)
 {
-    for (struct cursor cursor = cursor_make(thread->roots.data, thread->roots.size); cursor.left;) {
-        struct trace_step step = decode(flight, &cursor, 0);
-        trace_step_write(&step, writer, thread->id);
-    }
-    thread->roots.size = 0;
-}
-
-/* Writes a segment or, without a writer, lets it go. */
-static void empty_segment(struct flight *flight, struct buffer *segment,
-                          struct capture_writer *writer)
-{
-    struct flight_thread **thread = NULL;
-    struct trace_step step = {0};
-    for (struct cursor cursor = cursor_make(segment->data, segment->size); cursor.left;) {
-        step = decode(flight, &cursor, step.time_ns);
-        if ((int)step.kind == SWITCH_THREAD || !thread) {
-            thread = &flight->threads.data[step.number];
-            if (writer)
-                write_roots(flight, *thread, writer);
-        } else if ((int)step.kind == END_THREAD) {
-            if (writer)
-                capture_track_end(capture_track(writer, (*thread)->id), step.time_ns);
-            free_thread(thread);
-        } else if (writer) {
-            trace_step_write(&step, writer, (*thread)->id);
-        } else {
-            let_go(flight, *thread, &step);
-        }
-    }
-    segment->size = 0;
-}
-
-void flight_add(struct flight *flight, struct flight_thread *thread, const struct trace_step *step)
-{
-    if (flight->segments[flight->newest].size >= flight->segment_size) {
-        flight->newest = (flight->newest + 1) % SEGMENT_COUNT;
-        empty_segment(flight, &flight->segments[flight->newest], NULL);
-        flight->current = NULL;
-        flight->time_ns = 0;
-    }
-    struct buffer *segment = &flight->segments[flight->newest];
-    if (flight->current != thread) {
-        struct trace_step change = {(enum trace_step_kind)SWITCH_THREAD, flight->time_ns,
-                                    thread->number, NULL, 0};
-        encode(segment, &change, flight->time_ns);
-        flight->current = thread;
-    }
-    encode(segment, step, flight->time_ns);
-    flight->time_ns = step->time_ns;
-}
-
-void flight_end_thread(struct flight *flight, struct flight_thread *thread, uint64_t time_ns)
-{
-    flight_add(flight, thread,
-               &(struct trace_step){.kind = (enum trace_step_kind)END_THREAD, .time_ns = time_ns});
-    flight->current = NULL;
-}
-
-uint64_t flight_write(struct flight *flight, struct capture_writer *writer)
-{
-    for (size_t i = 1; i <= SEGMENT_COUNT; i++)
-        empty_segment(flight, &flight->segments[(flight->newest + i) % SEGMENT_COUNT], writer);
-    return flight->calls_let_go;
+    struct answer answer;
+    flight_flush(flight);
+    shutdown(flight->fd, SHUT_WR);
+    if (!receive(flight->fd, &answer, sizeof answer))
+        return error_new("the process that kept the calls of --last was killed, so they are lost");
+    *let_go = answer.let_go;
+    return answer.errnum ? error_errno((int)answer.errnum, "cannot write the calls of --last")
+                         : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "target/proc/users.h"
 #include "trace/native/tracer.h"
 #include "unwind/location.h"
 
@@ -55,7 +56,7 @@ struct trace_function trace_add_function(struct trace_session *session, const ch
     return (struct trace_function){id, marks_of(session, name, module->path), 0};
 }
 
-struct trace_function trace_define_function(struct trace_session *session, uint32_t id,
+struct trace_function trace_define_function(struct trace_session *session, pid_t pid, uint32_t id,
                                             struct str definition)
 {
     struct cursor cursor = cursor_make(definition.data, definition.size);
@@ -77,6 +78,8 @@ struct trace_function trace_define_function(struct trace_session *session, uint3
         .line = head.line,
         .first_line = head.line,
     };
+    if (frame.kind == FRAME_PYTHON)
+        users_note_source(session->writer, pid, frame.file);
     *function = (struct traced_function){.frame = capture_add_frame(session->writer, &frame)};
     auto_free char *name_text = xasprintf("%.*s", (int)name.size, name.data);
     auto_free char *file_text = xasprintf("%.*s", (int)file.size, file.data);

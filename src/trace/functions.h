@@ -1,7 +1,7 @@
 /* The functions of a trace: from the ids in rings to frames, and from names to filter marks. */
 #pragma once
 
-#include "trace/session.h"
+#include "trace/state.h"
 
 /*
  * A new id for a native function, with the marks that `name` gives it and no flags. Its frame is
@@ -14,7 +14,7 @@ struct trace_function trace_add_function(struct trace_session *session, const ch
  * Takes a trace_definition from an agent, for `id` or, if that is 0, for a new one. The result's id
  * is 0 if the definition makes no sense.
  */
-struct trace_function trace_define_function(struct trace_session *session, uint32_t id,
+struct trace_function trace_define_function(struct trace_session *session, pid_t pid, uint32_t id,
                                             struct str definition);
 
 frame_id trace_name_function(struct trace_session *session, uint32_t id);

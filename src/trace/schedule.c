@@ -1,22 +1,15 @@
 #include "trace/schedule.h"
 
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/procfs.h"
-#include "trace/drain.h"
+#include "target/perf_ring.h"
+#include "target/proc/procfs.h"
 
 enum {
-    BUFFER_SIZE = 256 << 10, /* for each processor; perf_event_mlock_kb allows 512 kB */
-};
-
-struct processor {
-    int fd;
-    struct perf_event_mmap_page *page;
+    BUFFER_SIZE = 256 << 10, /* for each CPU; perf_event_mlock_kb allows 512 kB */
 };
 
 struct change {
@@ -27,12 +20,13 @@ struct change {
 
 struct schedule_log {
     struct trace_session *session;
-    VECTOR(struct processor) processors;
+    VECTOR(struct perf_ring) rings; /* one for each CPU */
+    VECTOR(int) cpus;               /* by ring */
     VECTOR(int) other_fds; /* of threads that were there before, which write to the same buffers */
     VECTOR(struct change) changes; /* not yet paired */
 };
 
-static bool watch_processor(struct schedule_log *log, pid_t pid, int number)
+static int open_event(const struct schedule_log *log, pid_t tid, int cpu)
 {
     bool is_attached = log->session->options->is_attached;
     struct perf_event_attr attributes = {
@@ -50,39 +44,48 @@ static bool watch_processor(struct schedule_log *log, pid_t pid, int number)
         .context_switch = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-    auto_close int fd =
-        (int)syscall(SYS_perf_event_open, &attributes, pid, number, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0)
-        return errno == ENODEV; /* it is offline */
-    void *page =
-        mmap(NULL, (size_t)getpagesize() + BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED)
-        return false;
-    vector_push(&log->processors, (struct processor){take_fd(&fd), page});
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Sends the events of a process's threads, except for `skipped`, to the ring with that index. */
+static bool add_threads(struct schedule_log *log, size_t index, pid_t pid, pid_t skipped)
+{
     cleanup(pid_list_deinit) pid_list threads = {0};
-    if (is_attached && !procfs_threads(pid, &threads))
+    if (!procfs_threads(pid, &threads))
         return false;
     vector_for_each(tid, &threads) {
-        if (*tid == pid)
+        if (*tid == skipped)
             continue;
-        int other =
-            (int)syscall(SYS_perf_event_open, &attributes, *tid, number, -1, PERF_FLAG_FD_CLOEXEC);
+        int other = open_event(log, *tid, log->cpus.data[index]);
         if (other < 0 && errno == ESRCH)
             continue;
         if (other < 0)
             return false;
         vector_push(&log->other_fds, other);
-        if (ioctl(other, PERF_EVENT_IOC_SET_OUTPUT, vector_last(&log->processors)->fd) < 0)
+        if (ioctl(other, PERF_EVENT_IOC_SET_OUTPUT, log->rings.data[index].fd) < 0)
             return false;
     }
     return true;
 }
 
+static bool open_ring(struct schedule_log *log, pid_t pid, int cpu)
+{
+    auto_close int fd = open_event(log, pid, cpu);
+    if (fd < 0)
+        return errno == ENODEV; /* it is offline */
+    struct perf_ring ring;
+    if (!perf_ring_map(&ring, &fd, BUFFER_SIZE))
+        return false;
+    vector_push(&log->rings, ring);
+    vector_push(&log->cpus, cpu);
+    return !log->session->options->is_attached || add_threads(log, log->rings.size - 1, pid, pid);
+}
+
 static const char *cure_for(int errnum)
 {
-    return errnum == EMFILE ? "they take a descriptor for each thread and processor, so raise "
+    return errnum == EMFILE ? "they take a descriptor for each thread and CPU, so raise "
                               "'ulimit -Hn'"
-                            : "they need kernel.perf_event_paranoid at 2 or less, or CAP_PERFMON";
+                            : "they need kernel.perf_event_paranoid at 2 or less, or root";
 }
 
 struct schedule_log *schedule_log_create(struct trace_session *session, pid_t pid)
@@ -95,7 +98,7 @@ struct schedule_log *schedule_log_create(struct trace_session *session, pid_t pi
     struct schedule_log *log = xcalloc(1, sizeof *log);
     log->session = session;
     for (int i = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); i < count; i++) {
-        if (watch_processor(log, pid, i))
+        if (open_ring(log, pid, i))
             continue;
         auto_free char *note =
             xasprintf("time off the CPU is not marked, as perf events cannot be used: %s; %s",
@@ -107,62 +110,58 @@ struct schedule_log *schedule_log_create(struct trace_session *session, pid_t pi
     return log;
 }
 
+void schedule_log_add(struct schedule_log *log, pid_t pid)
+{
+    for (size_t i = 0; i < log->rings.size; i++) {
+        if (add_threads(log, i, pid, 0))
+            continue;
+        auto_free char *note = xasprintf("time off the CPU is not marked in process %d: %s; %s",
+                                         pid, strerror(errno), cure_for(errno));
+        capture_add_note(log->session->writer, note);
+        return;
+    }
+}
+
 void schedule_log_destroy(struct schedule_log *log)
 {
     if (!log)
         return;
-    vector_for_each(processor, &log->processors) {
-        munmap(processor->page, (size_t)getpagesize() + BUFFER_SIZE);
-        close(processor->fd);
-    }
+    vector_for_each(ring, &log->rings)
+        perf_ring_deinit(ring);
     vector_for_each(fd, &log->other_fds)
         close(*fd);
     vector_deinit(&log->other_fds);
-    vector_deinit(&log->processors);
+    vector_deinit(&log->rings);
+    vector_deinit(&log->cpus);
     vector_deinit(&log->changes);
     free(log);
 }
 
-/* Records are made of aligned words, so none of those wraps. */
-static uint64_t word_at(const struct processor *processor, uint64_t position)
+static void read_ring(struct schedule_log *log, struct perf_ring *ring)
 {
-    const char *data = (const char *)processor->page + processor->page->data_offset;
-    return *(const uint64_t *)(data + position % BUFFER_SIZE);
-}
-
-static void read_processor(struct schedule_log *log, const struct processor *processor)
-{
-    uint64_t head = __atomic_load_n(&processor->page->data_head, __ATOMIC_ACQUIRE);
-    uint64_t tail = processor->page->data_tail;
-    for (struct perf_event_header header; tail < head; tail += MAX(header.size, sizeof header)) {
-        uint64_t word = word_at(processor, tail);
-        memcpy(&header, &word, sizeof header);
-        uint64_t first = word_at(processor, tail + 8), second = word_at(processor, tail + 16);
-        if (header.type == PERF_RECORD_SWITCH)
+    for (const struct perf_event_header *header; (header = perf_ring_next(ring));) {
+        const uint64_t *words = (const void *)(header + 1);
+        if (header->type == PERF_RECORD_SWITCH) /* pid and tid, time */
             vector_push(&log->changes,
-                        (struct change){second, (uint32_t)(first >> 32), header.misc});
-        if (header.type != PERF_RECORD_LOST)
+                        (struct change){words[1], (uint32_t)(words[0] >> 32), header->misc});
+        if (header->type != PERF_RECORD_LOST) /* id, count */
             continue;
-        capture_add_loss(log->session->writer, LOSS_SWITCHES, second);
+        capture_add_loss(log->session->writer, LOSS_SWITCHES, words[1]);
         map_for_each(entry, &log->session->thread_ids)
             ((struct traced_thread *)entry->pointer)->off_cpu_ns = 0;
     }
-    __atomic_store_n(&processor->page->data_tail, tail, __ATOMIC_RELEASE);
 }
 
-static int compare_changes(const void *a, const void *b)
-{
-    return COMPARE(((const struct change *)a)->time_ns, ((const struct change *)b)->time_ns);
-}
+DEFINE_ORDER(compare_changes, struct change, COMPARE(a->time_ns, b->time_ns))
 
 void schedule_end_wait(struct trace_session *session, struct traced_thread *thread,
                        uint64_t time_ns)
 {
-    struct trace_step step = {thread->was_preempted ? TRACED_PREEMPTED : TRACED_BLOCKED,
+    struct trace_item item = {thread->was_preempted ? TRACED_PREEMPTED : TRACED_BLOCKED,
                               thread->off_cpu_ns, time_ns - thread->off_cpu_ns, NULL, 0};
     if (thread->off_cpu_ns && time_ns > thread->off_cpu_ns &&
-        step.number >= session->options->rules.filter.threshold)
-        trace_put_step(session, thread, &step);
+        item.number >= session->options->rules.filter.threshold)
+        trace_put_item(session, thread, &item);
     thread->off_cpu_ns = 0;
 }
 
@@ -181,10 +180,10 @@ static void take_change(struct trace_session *session, const struct change *chan
 
 void schedule_log_drain(struct schedule_log *log)
 {
-    /* A thread leaves one processor and comes back on another, whose buffer may be read first. */
+    /* A thread leaves one CPU and comes back on another, whose buffer may be read first. */
     uint64_t complete_ns = clock_now();
-    vector_for_each(processor, &log->processors)
-        read_processor(log, processor);
+    vector_for_each(ring, &log->rings)
+        read_ring(log, ring);
     vector_sort(&log->changes, compare_changes);
     size_t kept = 0;
     vector_for_each(change, &log->changes) {

@@ -1,10 +1,13 @@
 /* When the traced threads were off the CPU, from the context-switch records of perf events. */
 #pragma once
 
-#include "trace/session.h"
+#include "trace/state.h"
 
 /* Follows `pid` from its next exec on, and all its children. NULL, with a note, if not allowed. */
 struct schedule_log *schedule_log_create(struct trace_session *session, pid_t pid);
+
+/* Follows a running process too, or notes why it cannot. */
+void schedule_log_add(struct schedule_log *log, pid_t pid);
 
 /* Accepts NULL. */
 void schedule_log_destroy(struct schedule_log *log);

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "abi/trace/trace_calls.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/log.h"
-#include "base/units.h"
-#include "target/users.h"
+#include "base/text/units.h"
+#include "inject/seccomp.h"
 #include "trace/drain.h"
 #include "trace/flight.h"
 #include "trace/functions.h"
@@ -20,7 +20,6 @@ enum {
     CHECK_INTERVAL_NS = 200 * NS_PER_MS,
     RING_BUDGET = 64 << 20, /* for all rings together */
     LEAST_WINDOW = 256 << 10,
-    WARNING_LIMIT = 100,
     OPEN_CALL_LIMIT = 1 << 23, /* of all threads together */
 };
 
@@ -72,7 +71,12 @@ struct error *trace_session_create(const struct trace_options *options,
     TRY(trace_channel_init(&session->channel, &settings));
     if (patterns_fit && patterns.size)
         memcpy(session->channel.control->patterns, patterns.data, patterns.size);
-    return NULL;
+    if (options->is_attached)
+        return NULL;
+    struct error *error = seccomp_check_own(VM_READ_CALLS);
+    session->channel.control->forbids_vm_read = error != NULL;
+    error_destroy(error);
+    return seccomp_check_own((const struct expected_call[]){TRACING_CALLS, {0}});
 }
 
 void trace_session_destroy(struct trace_session **variable)
@@ -83,10 +87,11 @@ void trace_session_destroy(struct trace_session **variable)
     map_deinit_and_free(&session->images);
     map_deinit(&session->processes);
     map_deinit(&session->thread_ids);
+    vector_deinit(&session->attached);
     schedule_log_destroy(session->schedule);
     flight_destroy(session->flight);
     native_tracer_destroy(session->native);
-    trace_channel_deinit(&session->channel);
+    shared_file_deinit(&session->channel.file);
     vector_deinit(&session->functions);
     intern_deinit(&session->native_names);
     vector_deinit(&session->values);
@@ -97,39 +102,13 @@ void trace_session_destroy(struct trace_session **variable)
     *variable = NULL;
 }
 
-struct error *trace_session_start(struct trace_session *session, struct capture_writer *writer,
-                                  struct module_table *modules, struct roster *roster, pid_t pid)
-{
-    session->writer = writer;
-    session->modules = modules;
-    session->roster = roster;
-    if (session->options->last_size)
-        session->flight = flight_create(session->options->last_size);
-    if (!session->options->no_schedule)
-        session->schedule = schedule_log_create(session, pid);
-    return trace_channel_open(&session->channel);
-}
-
-void trace_warn(struct trace_session *session, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    auto_free char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (session->warnings == WARNING_LIMIT || !capture_add_note(session->writer, text))
-        return;
-    log_warning("%s", text);
-    if (++session->warnings == WARNING_LIMIT)
-        log_warning("further warnings are left out");
-}
-
 /* True if there is more to read. */
 static bool serve_thread(struct trace_session *session, struct traced_thread *thread,
                          uint64_t now_ns, size_t *open_calls)
 {
     const struct trace_slot *slot = trace_slot_of(session, thread);
     if (!thread->has_stopped) {
-        thread->has_ended = !trace_is_alive(&slot->life) || thread->process->is_replaced;
+        thread->has_ended = !life_is_held(&slot->life) || thread->process->is_replaced;
         thread->has_stopped = thread->has_ended || session->is_finishing;
         thread->head = __atomic_load_n(&slot->head, __ATOMIC_ACQUIRE);
         if (!thread->has_ended)
@@ -159,7 +138,7 @@ static bool serve_all(struct trace_session *session, uint64_t now_ns)
 {
     trace_channel_beat(&session->channel);
     timebase_update(&session->timebase, now_ns);
-    bool has_more = trace_add_new_threads(session, now_ns);
+    bool has_more = trace_add_new_threads(session);
     size_t share = RING_BUDGET / LEAST_WINDOW / MAX(session->thread_ids.size, 1) * LEAST_WINDOW;
     __atomic_store_n(&session->channel.control->window,
                      MIN(MAX(share, LEAST_WINDOW), TRACE_RING_SIZE), __ATOMIC_RELAXED);
@@ -178,22 +157,33 @@ static bool serve_all(struct trace_session *session, uint64_t now_ns)
     return has_more;
 }
 
-uint64_t trace_session_step(struct trace_session *session, uint64_t now_ns)
+uint64_t trace_session_advance(struct trace_session *session, uint64_t now_ns)
 {
     eventfd_t count;
-    eventfd_read(session->channel.doorbell_fd, &count);
+    eventfd_read(session->channel.file.doorbell_fd, &count);
     bool has_more = serve_all(session, now_ns);
+    if (session->flight)
+        flight_flush(session->flight);
     __atomic_store_n(&session->channel.control->is_draining, has_more, __ATOMIC_RELAXED);
     return has_more ? now_ns : now_ns + IDLE_INTERVAL_NS;
 }
 
-void trace_session_set_paused(struct trace_session *session, bool is_paused)
+static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld)
 {
-    if (is_paused == session->is_paused)
-        return;
+    (void)got_sigchld;
+    return trace_session_advance((struct trace_session *)source, now_ns);
+}
+
+/*
+ * While paused, what the agents write is dropped, so the program is no faster. Calls that are open
+ * at a pause are unfinished, and those at a resume inherited.
+ */
+static void set_paused(struct source *source, bool is_paused)
+{
+    struct trace_session *session = (struct trace_session *)source;
     /* What was written before now is on the old side. */
     uint64_t now_ns = clock_now();
-    trace_add_new_threads(session, now_ns);
+    trace_add_new_threads(session);
     for (uint32_t i = 0; i < session->slot_limit; i++) {
         struct traced_thread *thread = session->threads[i];
         if (thread && !thread->has_stopped)
@@ -208,24 +198,29 @@ void trace_session_set_paused(struct trace_session *session, bool is_paused)
     }
     for (uint32_t i = 0; i < session->slot_limit; i++) {
         if (session->threads[i])
-            trace_drain_set_paused(session, session->threads[i], is_paused, now_ns);
+            trace_put_open_calls(session, session->threads[i], is_paused, now_ns);
     }
     session->is_paused = is_paused;
 }
 
-void trace_session_note_users(struct trace_session *session)
+/* Tells the agents to go quiet, and takes what they have written. */
+static void finish_flight(struct trace_session *session)
 {
-    map_for_each(entry, &session->processes) {
-        const struct traced_process *process = entry->pointer;
-        if (process->threads)
-            users_note(session->writer, process->pid);
+    uint64_t let_go = 0;
+    struct error *error = flight_finish(session->flight, &let_go);
+    if (error)
+        trace_warn(session, "%s", error->message);
+    error_destroy(error);
+    if (let_go) {
+        auto_free char *note = xasprintf("--last kept the newest calls, and let %s older ones go",
+                                         format_count(let_go).text);
+        capture_add_note(session->writer, note);
     }
 }
 
-void trace_session_finish(struct trace_session *session, bool has_run)
+static void finish(struct source *source, bool has_run)
 {
-    if (!session->writer)
-        return;
+    struct trace_session *session = (struct trace_session *)source;
     struct trace_control *control = session->channel.control;
     __atomic_store_n(&control->is_over, true, __ATOMIC_SEQ_CST);
     session->is_finishing = true;
@@ -235,12 +230,8 @@ void trace_session_finish(struct trace_session *session, bool has_run)
         capture_add_loss(session->writer, LOSS_THREADS, control->threads_refused);
     if (control->programs_refused)
         capture_add_loss(session->writer, LOSS_PROCESS, control->programs_refused);
-    uint64_t let_go = session->flight ? flight_write(session->flight, session->writer) : 0;
-    if (let_go) {
-        auto_free char *note = xasprintf("--last kept the newest calls, and let %s older ones go",
-                                         format_count(let_go).text);
-        capture_add_note(session->writer, note);
-    }
+    if (session->flight)
+        finish_flight(session);
     if (!has_run)
         return;
     bool has_unmatched = session->images.size && native_tracer_check_rules(session->native);
@@ -254,4 +245,20 @@ void trace_session_finish(struct trace_session *session, bool has_run)
                             "code; pick native functions with -P, such as -P .");
     else
         trace_check_rules(session);
+}
+
+struct error *trace_session_start(struct trace_session *session, struct registry *registry,
+                                  pid_t pid)
+{
+    static const struct source_methods methods = {advance, .pause = set_paused, .finish = finish};
+    session->source = (struct source){&methods, -1};
+    session->writer = registry->writer;
+    session->registry = registry;
+    if (session->options->last_size)
+        TRY(flight_create(session->options->last_size, session->writer, &session->flight));
+    if (!session->options->no_schedule)
+        session->schedule = schedule_log_create(session, pid);
+    TRY(shared_file_open(&session->channel.file));
+    session->source.fd = session->channel.file.doorbell_fd;
+    return NULL;
 }

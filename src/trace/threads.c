@@ -2,28 +2,42 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/procfs.h"
-#include "trace/drain.h"
+#include "base/files/live_thread.h"
+#include "target/proc/namespaces.h"
+#include "target/proc/procfs.h"
 #include "trace/flight.h"
 #include "trace/schedule.h"
 
 enum {
     KEPT_OF_FREE_RING = 64 << 10,
     PROGRAM_LIMIT = 1 << 20, /* forks and execs, each of which is remembered */
+    /* Added to a container's id that ended before it was looked up. No real id is so high. */
+    UNKNOWN_ID_BASE = 10000000,
 };
 
-/* The longest that an exec may take for the next program to count as the same process. */
-#define EXEC_PATIENCE_NS (10 * NS_PER_S)
+bool trace_has_joined(const struct trace_session *session, pid_t pid, pid_t tid)
+{
+    auto_free char *name = xasprintf("task/%d/maps", tid);
+    cleanup(buffer_deinit) struct buffer maps = {0};
+    procfs_read(pid, name, &maps);
+    return pid != getpid() && strstr(buffer_str(&maps).data, session->channel.file.mapping_name);
+}
 
 bool trace_is_genuine(struct trace_session *session, struct traced_thread *thread)
 {
-    if (thread->is_genuine)
-        return true;
-    auto_free char *name = xasprintf("task/%d/maps", thread->tid);
-    cleanup(buffer_deinit) struct buffer maps = {0};
-    procfs_read(thread->process->pid, name, &maps);
-    return thread->is_genuine = thread->process->pid != getpid() &&
-                                strstr(buffer_str(&maps).data, session->channel.mapping_name);
+    if (!thread->is_genuine)
+        thread->is_genuine = trace_has_joined(session, thread->process->pid, thread->tid);
+    return thread->is_genuine;
+}
+
+static pid_t found_or_unknown(pid_t outer, pid_t inner)
+{
+    return outer ? outer : (pid_t)(UNKNOWN_ID_BASE + (uint32_t)inner % UNKNOWN_ID_BASE);
+}
+
+pid_t trace_outer_tid(const struct trace_session *session, pid_t pid, pid_t tid)
+{
+    return session->pid_namespace ? found_or_unknown(namespace_outer_tid(pid, tid), tid) : tid;
 }
 
 const struct mapping *trace_find_code(struct trace_session *session, struct traced_thread *thread,
@@ -32,22 +46,15 @@ const struct mapping *trace_find_code(struct trace_session *session, struct trac
     struct traced_process *process = thread->process;
     if (!trace_is_genuine(session, thread))
         return NULL;
-    address_space_refresh(&process->space, session->modules, process->pid, thread->tid);
+    address_space_refresh(&process->space, &session->registry->modules, process->pid, thread->tid);
     return address_space_find(&process->space, address);
 }
 
-void trace_describe_process(struct trace_session *session, struct traced_process *process)
+void trace_describe_process(struct traced_process *process)
 {
-    process->id =
-        roster_put_process(session->roster, session->writer, process->id, &process->description);
-}
-
-static void describe_thread(struct trace_session *session, struct traced_thread *thread)
-{
-    struct str name = {thread->name, strnlen(thread->name, sizeof thread->name)};
-    struct capture_thread description = {thread->process->id, (uint32_t)thread->tid,
-                                         capture_add_string(session->writer, name)};
-    thread->id = roster_put_thread(session->roster, session->writer, thread->id, &description);
+    memcpy(process->record->description.call_costs, process->call_costs,
+           sizeof process->call_costs);
+    process_describe(process->record, process->command, process->python_version);
 }
 
 static uint32_t slots_used(const struct trace_session *session)
@@ -68,22 +75,21 @@ void trace_remove_thread(struct trace_session *session, struct traced_thread *th
                          bool frees_slot)
 {
     schedule_end_wait(session, thread, thread->alive_ns);
-    trace_drain_losses(session, thread, thread->alive_ns);
+    trace_put_losses(session, thread, thread->alive_ns);
     count_interruptions(session, thread);
-    if (thread->flight)
-        flight_end_thread(session->flight, thread->flight, thread->alive_ns);
+    if (session->flight)
+        flight_end_thread(session->flight, thread->id, thread->alive_ns);
     else
         capture_track_end(capture_track(session->writer, thread->id), thread->alive_ns);
-    if (!--thread->process->threads) {
-        thread->process->ended_ns = thread->alive_ns;
+    thread_release(thread->record);
+    if (!--thread->process->threads)
         address_space_deinit(&thread->process->space);
-    }
     if (map_get_pointer(&session->thread_ids, (uint64_t)thread->tid) == thread)
         map_remove(&session->thread_ids, (uint64_t)thread->tid);
     session->threads[thread->slot] = NULL;
     session->is_closed[thread->slot] = !frees_slot || session->is_finishing;
     if (thread->tail > KEPT_OF_FREE_RING)
-        trace_channel_discard(&session->channel, thread->slot);
+        shared_file_discard(&session->channel.file, thread->slot);
     __atomic_store_n(&trace_slot_of(session, thread)->state, frees_slot ? SLOT_FREE : SLOT_CLAIMED,
                      __ATOMIC_RELEASE);
     vector_deinit(&thread->open);
@@ -91,40 +97,34 @@ void trace_remove_thread(struct trace_session *session, struct traced_thread *th
 }
 
 static struct traced_process *add_process(struct trace_session *session,
-                                          const struct trace_slot *slot, uint64_t now_ns)
+                                          const struct trace_slot *slot)
 {
     struct traced_process *process = xcalloc(1, sizeof *process);
     process->pid = (pid_t)slot->pid;
     process->image = slot->image;
     process->forked_from = map_get_pointer(&session->images, slot->forked_image);
-    if (process->forked_from)
-        process->description = process->forked_from->description;
-    process->description.pid = slot->pid;
-    process->description.parent_pid = slot->parent_pid;
-
-    const struct traced_process *before = map_get_pointer(&session->processes, slot->pid);
-    if (before && !slot->forked_image && before->description.parent_pid == slot->parent_pid &&
-        now_ns - before->ended_ns < EXEC_PATIENCE_NS) {
-        process->id = before->id;
-        process->first_thread = before->first_thread;
+    /* A native call costs at least its two readings of the clock. */
+    uint32_t reading_ns = session->timebase.reading_ns;
+    process->call_costs[CALLEE_NATIVE] = (struct capture_call_cost){reading_ns, reading_ns};
+    if (process->forked_from) {
+        memcpy(process->call_costs, process->forked_from->call_costs, sizeof process->call_costs);
+        process->command = process->forked_from->command;
+        process->python_version = process->forked_from->python_version;
     }
     map_put_pointer(&session->images, process->image, process);
     map_put_pointer(&session->processes, slot->pid, process);
-    if (session->options->is_attached && !process->description.command &&
-        trace_is_genuine(session,
-                         &(struct traced_thread){.process = process, .tid = (pid_t)slot->tid})) {
+    if (session->options->is_attached && !process->command &&
+        trace_has_joined(session, process->pid, (pid_t)slot->tid)) {
         cleanup(buffer_deinit) struct buffer command = {0};
-        procfs_read(process->pid, "cmdline", &command);
-        process->description.command = capture_add_string(session->writer, buffer_str(&command));
+        procfs_read(live_thread(process->pid), "cmdline", &command);
+        process->command = capture_add_string(session->writer, buffer_str(&command));
     }
-    trace_describe_process(session, process);
     return process;
 }
 
-static void add_thread(struct trace_session *session, uint32_t index, const struct trace_slot *slot,
-                       uint64_t now_ns)
+static void add_thread(struct trace_session *session, uint32_t index, const struct trace_slot *slot)
 {
-    const uint8_t *ring = trace_channel_ring(&session->channel, index);
+    const uint8_t *ring = shared_file_part(&session->channel.file, index);
     if (!ring || session->images.size == PROGRAM_LIMIT) {
         session->is_closed[index] = true;
         session->channel.control->slots[index].state = SLOT_CLAIMED;
@@ -132,19 +132,25 @@ static void add_thread(struct trace_session *session, uint32_t index, const stru
         return;
     }
     struct traced_process *process = map_get_pointer(&session->images, slot->image);
-    if (!process)
-        process = add_process(session, slot, now_ns);
+    uint64_t start_ns = timebase_ns(&session->timebase, slot->start_ticks);
+    struct sighting sighting = {OBSERVER_TRACER, SIGHTING_ONGOING, start_ns};
+    if (!process) {
+        process = add_process(session, slot);
+        sighting.kind = slot->forked_image ? SIGHTING_NEW : SIGHTING_EXEC;
+    }
+    if (!process->threads) {
+        process->record =
+            process_meet(session->registry, process->pid, (pid_t)slot->parent_pid, sighting);
+        trace_describe_process(process);
+    }
     struct traced_thread *thread = session->threads[index] = xcalloc(1, sizeof *thread);
     *thread = (struct traced_thread){process, (pid_t)slot->tid, .slot = index, .ring = ring};
-    memcpy(thread->name, slot->name, sizeof thread->name);
-    bool is_first = thread->tid == process->pid;
-    thread->id = is_first ? process->first_thread : 0;
-    describe_thread(session, thread);
-    if (is_first)
-        process->first_thread = thread->id;
-    if (session->flight)
-        thread->flight = flight_add_thread(session->flight, thread->id);
-    thread->start_ns = thread->alive_ns = timebase_ns(&session->timebase, slot->start_ticks);
+    sighting.kind =
+        thread->tid == process->pid ? SIGHTING_ONGOING : SIGHTING_NEW; /* exec keeps it */
+    thread->record = thread_meet(process->record, thread->tid, sighting);
+    thread_hold(thread->record);
+    thread->id = thread_identify(thread->record, slot->name, start_ns);
+    thread->start_ns = thread->alive_ns = start_ns;
     session->slot_limit = MAX(session->slot_limit, index + 1);
     process->threads++;
     map_put_pointer(&session->thread_ids, (uint64_t)thread->tid, thread);
@@ -174,12 +180,38 @@ static bool is_new(const struct trace_session *session, uint32_t index)
                SLOT_LIVE;
 }
 
-static int compare_words(const void *a, const void *b)
+/* A copy, which the target cannot change between a check and a use. The rest of a slot is in use.
+ */
+static struct trace_slot copy_identity(const struct trace_slot *slot)
 {
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+    struct trace_slot copy = {.pid = slot->pid,
+                              slot->tid,
+                              slot->parent_pid,
+                              slot->image,
+                              slot->forked_image,
+                              .start_ticks = slot->start_ticks};
+    memcpy(copy.name, slot->name, sizeof copy.name - 1);
+    return copy;
 }
 
-bool trace_add_new_threads(struct trace_session *session, uint64_t now_ns)
+static void translate_ids(const struct trace_session *session, struct trace_slot *slot)
+{
+    const struct traced_process *known = map_get_pointer(&session->images, slot->image);
+    const struct traced_process *parent = map_get_pointer(&session->images, slot->forked_image);
+    pid_t inner = (pid_t)slot->pid;
+    pid_t pid = known ? known->pid
+                      : found_or_unknown(namespace_outer_pid(session->pid_namespace, inner), inner);
+    struct process_status status = {.parent = parent ? parent->pid : 0};
+    procfs_status(pid, &status);
+    slot->tid =
+        (uint32_t)(slot->tid == slot->pid ? pid : trace_outer_tid(session, pid, (pid_t)slot->tid));
+    slot->pid = (uint32_t)pid;
+    slot->parent_pid = (uint32_t)status.parent;
+}
+
+DEFINE_ORDER(compare_words, uint64_t, COMPARE(*a, *b))
+
+bool trace_add_new_threads(struct trace_session *session)
 {
     const struct trace_slot *slots = session->channel.control->slots;
     uint64_t found[TRACE_SLOT_COUNT];
@@ -191,11 +223,13 @@ bool trace_add_new_threads(struct trace_session *session, uint64_t now_ns)
     qsort(found, count, sizeof *found, compare_words);
     bool any_waits = false;
     for (size_t i = 0; i < count; i++) {
-        struct trace_slot slot = slots[(uint32_t)found[i]];
+        struct trace_slot slot = copy_identity(&slots[(uint32_t)found[i]]);
+        if (session->pid_namespace)
+            translate_ids(session, &slot);
         if (must_wait(session, &slot))
             any_waits = true;
         else
-            add_thread(session, (uint32_t)found[i], &slot, now_ns);
+            add_thread(session, (uint32_t)found[i], &slot);
     }
     return any_waits;
 }
@@ -205,10 +239,7 @@ void trace_check_thread(struct trace_session *session, struct traced_thread *thr
     count_interruptions(session, thread);
     char name[THREAD_NAME_SIZE] = "";
     if (thread->tail != thread->checked_tail &&
-        procfs_thread_name(thread->process->pid, thread->tid, name) &&
-        strncmp(name, thread->name, sizeof name) != 0) {
-        memcpy(thread->name, name, sizeof name);
-        describe_thread(session, thread);
-    }
+        procfs_thread_name(thread->process->pid, thread->tid, name))
+        thread_identify(thread->record, name, thread->alive_ns);
     thread->checked_tail = thread->tail;
 }

@@ -2,16 +2,16 @@
  */
 #pragma once
 
-#include "trace/session.h"
+#include "trace/state.h"
 
-static inline struct trace_slot *trace_slot_of(const struct trace_session *session,
-                                               const struct traced_thread *thread)
-{
-    return &session->channel.control->slots[thread->slot];
-}
+/* Whether the process has the session's shared file, as its thread `tid` shows. */
+bool trace_has_joined(const struct trace_session *session, pid_t pid, pid_t tid);
+
+/* What pyweft calls a thread of `pid`, given what the agent calls it. */
+pid_t trace_outer_tid(const struct trace_session *session, pid_t pid, pid_t tid);
 
 /* Adds those of the newly claimed slots, oldest program first. True if any has to wait. */
-bool trace_add_new_threads(struct trace_session *session, uint64_t now_ns);
+bool trace_add_new_threads(struct trace_session *session);
 
 /* Catches up with what is not in its ring: a new name, and calls lost in signal handlers. */
 void trace_check_thread(struct trace_session *session, struct traced_thread *thread);
@@ -20,8 +20,8 @@ void trace_check_thread(struct trace_session *session, struct traced_thread *thr
 void trace_remove_thread(struct trace_session *session, struct traced_thread *thread,
                          bool frees_slot);
 
-/* After a change to its description. */
-void trace_describe_process(struct trace_session *session, struct traced_process *process);
+/* After a change to its command, its Python version or its call costs. */
+void trace_describe_process(struct traced_process *process);
 
 /*
  * Whether the ids in its slot are those of a thread that has the shared memory. A target writes

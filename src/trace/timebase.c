@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
-#include "abi/trace_clock.h"
+#include "abi/trace/trace_clock.h"
 #include "base/clock.h"
 #include "base/util.h"
 
 enum {
     TRIES = 5,
+    READINGS = 64,
     FIRST_SPAN_NS = NS_PER_MS,
     LONGEST_INTERVAL_NS = 100 * NS_PER_MS,
     JUMP_NS = NS_PER_MS,
@@ -35,6 +36,18 @@ static void set_last(struct timebase *timebase, struct clock_pair pair)
     timebase->scale = (int64_t)(span / MAX(pair.ticks - timebase->first.ticks, 1));
 }
 
+static uint32_t ticks_of_one_reading(void)
+{
+    uint64_t best = UINT32_MAX;
+    for (int i = 0; i < TRIES; i++) {
+        uint64_t first = trace_ticks(), last = first;
+        for (int j = 0; j < READINGS; j++)
+            last = trace_ticks();
+        best = MIN(best, (last - first) / READINGS);
+    }
+    return (uint32_t)best;
+}
+
 void timebase_init(struct timebase *timebase)
 {
     timebase->first = read_pair();
@@ -42,6 +55,7 @@ void timebase_init(struct timebase *timebase)
     while (nanosleep(&span, &span) < 0)
         continue;
     set_last(timebase, read_pair());
+    timebase->reading_ns = (uint32_t)timebase_duration_ns(timebase, ticks_of_one_reading());
 }
 
 void timebase_update(struct timebase *timebase, uint64_t now_ns)

@@ -9,7 +9,8 @@ struct clock_pair {
 
 struct timebase {
     struct clock_pair first, last;
-    int64_t scale; /* nanoseconds in 2^32 ticks */
+    int64_t scale;       /* nanoseconds in 2^32 ticks */
+    uint32_t reading_ns; /* how long it takes to read the ticks */
 };
 
 /* Takes a millisecond. */
@@ -19,6 +20,11 @@ void timebase_init(struct timebase *timebase);
 void timebase_update(struct timebase *timebase, uint64_t now_ns);
 
 uint64_t timebase_ticks_in(const struct timebase *timebase, uint64_t duration_ns);
+
+static inline uint64_t timebase_duration_ns(const struct timebase *timebase, uint32_t ticks)
+{
+    return (uint64_t)((__int128)ticks * timebase->scale >> 32);
+}
 
 /* The ticks come from a target, so a time far ahead, or before the boot, is cut to a day ahead. */
 static inline uint64_t timebase_ns(const struct timebase *timebase, uint64_t ticks)

@@ -1,11 +1,10 @@
 #include "trace/values.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "base/cursor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trace/native/value_text.h"
 
 enum {
@@ -34,22 +33,11 @@ static bool next_value(struct formatter *formatter, struct value *value)
     return !formatter->cursor.failed;
 }
 
-/* The fewest digits that give the number back, as Python shows it. */
 static void put_double(struct buffer *out, uint64_t bits)
 {
     double number;
     memcpy(&number, &bits, sizeof number);
-    char text[40];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (strtod(text, NULL) == number)
-            break;
-    }
-    if (fabs(number) >= 1e15 && fabs(number) < 1e16)
-        snprintf(text, sizeof text, "%.1f", number);
-    text_put(out, isnan(number) ? "nan" : text);
-    if (isfinite(number) && !strpbrk(text, ".e"))
-        text_put(out, ".0");
+    text_put_float(out, number, sizeof number);
 }
 
 static void put_quoted(struct buffer *out, const struct value *value)

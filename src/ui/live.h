@@ -1,7 +1,9 @@
 /* The times of a capture that is still being written: since the start, and of late. */
 #pragma once
 
-#include "analysis/view_options.h"
+#include "analysis/measure.h"
+#include "analysis/pools/graft.h"
+#include "ui/live_memory.h"
 #include "ui/live_names.h"
 
 enum period {
@@ -11,7 +13,7 @@ enum period {
 };
 
 struct live_times {
-    uint64_t by_mode[MODE_GIL + 1];
+    uint64_t by_mode[MODE_COUNT];
     uint64_t gil_wait_ns, gc_ns;
 };
 
@@ -21,7 +23,13 @@ struct live_thread {
 };
 
 struct live_stack {
-    uint64_t by_mode[PERIOD_COUNT][MODE_GIL + 1];
+    uint64_t by_mode[PERIOD_COUNT][MODE_COUNT];
+};
+
+/* The times of a pool thread's stack below one line. Its id in the capture changes at each read. */
+struct live_graft {
+    stack_id line, work;
+    struct live_stack times;
 };
 
 struct live {
@@ -30,7 +38,11 @@ struct live {
     VECTOR(struct live_thread) threads;
     struct live_times times[PERIOD_COUNT];
     uint64_t elapsed_ns[PERIOD_COUNT];
+    struct live_memory memory;
     struct live_names names;
+    struct grafter grafter;
+    VECTOR(struct live_graft) grafts;
+    struct map graft_numbers; /* line << 32 | work -> its index in `grafts`, plus 1 */
 };
 
 /* `fd` stays the caller's. `live` needs live_deinit either way. */

@@ -1,15 +1,20 @@
 #include "ui/live_names.h"
 
 #include "base/cleanup.h"
-#include "symbols/cython_name.h"
-#include "symbols/debug_search.h"
-#include "symbols/demangle.h"
+#include "symbols/names/cython_name.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/readable.h"
+#include "symbols/search/debug_search.h"
+#include "symbols/tables/python_tables.h"
 
 void live_names_deinit(struct live_names *names)
 {
     map_for_each(entry, &names->cython_modules)
         cython_names_deinit(entry->pointer);
     map_deinit_and_free(&names->cython_modules);
+    map_for_each(entry, &names->tables)
+        table_names_deinit(entry->pointer);
+    map_deinit_and_free(&names->tables);
 }
 
 static bool open_if_right(struct root root, const char *path, const struct module_identity *module,
@@ -27,9 +32,14 @@ static bool open_if_right(struct root root, const char *path, const struct modul
 }
 
 /* A capture does not say who maps a module, but new frames mostly come from a new process. */
-static bool open_module(const struct capture *capture, const struct module_identity *module,
-                        struct elf_file *file)
+static bool open_module(const struct capture *capture, module_id wanted, struct elf_file *file)
 {
+    const struct capture_module *recorded = &capture->modules.data[wanted];
+    const struct module_identity *module = &(struct module_identity){
+        .path = capture_string(capture, recorded->path).data,
+        .build_id = capture_string(capture, recorded->build_id).data,
+        .content_id = capture_string(capture, recorded->content_id).data,
+    };
     for (size_t id = capture->processes.size; --id > 0;) {
         cleanup(root_deinit) struct root root =
             root_of_process((pid_t)capture->processes.data[id].pid);
@@ -48,17 +58,13 @@ static const struct cython_names *cython_names_of(struct live_names *names,
     struct cython_names *known = map_get_pointer(&names->cython_modules, id);
     if (known)
         return known;
-    const struct capture_module *module = &capture->modules.data[id];
-    struct module_identity identity = {.path = capture_string(capture, module->path).data,
-                                       .build_id = capture_string(capture, module->build_id).data,
-                                       .content_id =
-                                           capture_string(capture, module->content_id).data};
     cleanup(elf_file_deinit) struct elf_file file = {0};
     cleanup(symbol_table_deinit) struct symbol_table symbols = {0};
-    if (open_module(capture, &identity, &file))
+    if (open_module(capture, id, &file))
         symbol_table_load(&symbols, &file);
     known = xmalloc(sizeof *known);
-    cython_names_init(known, identity.path, &symbols);
+    cython_names_init(known, capture_string(capture, capture->modules.data[id].path).data,
+                      &symbols);
     map_put_pointer(&names->cython_modules, id, known);
     return known;
 }
@@ -77,15 +83,47 @@ static void translate(struct live_names *names, struct capture *capture,
             return;
         }
     }
-    if (is_changed)
+    if (readable_name(buffer_str(&plain).data, &python, &(bool){false}))
+        capture_replace_string(capture, frame->name, buffer_str(&python));
+    else if (is_changed)
         capture_replace_string(capture, frame->name, buffer_str(&plain));
+}
+
+static const struct table_names *tables_of(struct live_names *names, const struct capture *capture,
+                                           module_id id)
+{
+    struct table_names *known = map_get_pointer(&names->tables, id);
+    if (known)
+        return known;
+    known = xcalloc(1, sizeof *known);
+    cleanup(elf_file_deinit) struct elf_file file = {0};
+    if (open_module(capture, id, &file))
+        python_tables_read(&file, known);
+    map_put_pointer(&names->tables, id, known);
+    return known;
+}
+
+/* The name ends with where the function starts, unless an earlier frame has had it replaced. */
+static void recover_name(struct live_names *names, struct capture *capture,
+                         struct capture_frame *frame)
+{
+    const char *offset = strrchr(capture_string(capture, frame->name).data, '+');
+    const char *name = offset ? table_names_find(tables_of(names, capture, frame->module),
+                                                 strtoull(offset + 1, NULL, 16))
+                              : NULL;
+    if (name)
+        capture_replace_string(capture, frame->name, str_from(name));
+    if (name || !offset)
+        frame->flags &= ~(uint32_t)FRAME_UNNAMED;
 }
 
 void live_names_update(struct live_names *names, struct capture *capture)
 {
     for (; names->frames_done < capture->frames.size; names->frames_done++) {
-        const struct capture_frame *frame = &capture->frames.data[names->frames_done];
-        if (frame->kind == FRAME_NATIVE && capture_string(capture, frame->name).data[0] == '_')
+        struct capture_frame *frame = &capture->frames.data[names->frames_done];
+        if (frame->kind == FRAME_NATIVE && (frame->flags & FRAME_UNNAMED))
+            recover_name(names, capture, frame);
+        else if (frame->kind == FRAME_NATIVE && frame->name)
             translate(names, capture, frame);
     }
 }

@@ -1,7 +1,8 @@
 #include "ui/top.h"
 
+#include "analysis/memory/blocks.h"
 #include "base/cleanup.h"
-#include "base/stream.h"
+#include "base/files/stream.h"
 #include "ui/top_screen.h"
 
 enum {
@@ -28,6 +29,7 @@ static void run_deinit(struct run *run)
 
 static struct error *show(struct run *run)
 {
+    run->top->choices.has_memory = capture_has_memory_stacks(&run->live.capture);
     top_page_fill(&run->page, &run->live, &run->top->choices,
                   run->screen ? SCREEN_ROWS : PLAIN_ROWS);
     if (run->screen) {

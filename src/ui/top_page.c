@@ -1,27 +1,24 @@
 #include "ui/top_page.h"
 
-#include "analysis/breakdown.h"
 #include "analysis/describe.h"
+#include "analysis/topics/rows.h"
+#include "analysis/totals/breakdown.h"
 #include "base/cleanup.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/clock.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 enum {
-    COLUMN_COUNT = 4
+    FIGURE_COUNT = 4
 };
 
-/* A function, a line or a thread, with the times of its columns. */
-struct row {
+/* A function, a line or a thread, with the amounts of its columns. */
+struct top_row {
     size_t key;
-    uint64_t ns[COLUMN_COUNT];
+    uint64_t amounts[FIGURE_COUNT];
 };
 
-typedef VECTOR(struct row) row_list;
-
-static void row_list_deinit(row_list *rows)
-{
-    vector_deinit(rows);
-}
+typedef VECTOR(struct top_row) row_list;
 
 void top_page_deinit(struct top_page *page)
 {
@@ -55,7 +52,7 @@ static void add_heading(struct top_page *page, const struct live *live,
 {
     const struct capture *capture = &live->capture;
     cleanup(buffer_deinit) struct buffer text = {0};
-    describe_target(capture, &text);
+    describe_target(capture, &choices->view, &text);
     add_text(page, &text);
 
     const struct live_times *times = &live->times[PERIOD_RECENT];
@@ -68,12 +65,16 @@ static void add_heading(struct top_page *page, const struct live *live,
                   percent(times->by_mode[MODE_CPU], elapsed),
                   percent(times->by_mode[MODE_GIL], elapsed), percent(times->gil_wait_ns, elapsed),
                   percent(times->gc_ns, elapsed));
+    uint64_t resident = live_memory_resident(&live->memory, capture->end_ns);
+    if (resident)
+        buffer_printf(&text, ", RSS %s", format_size(resident).text);
     add_text(page, &text);
 
-    buffer_printf(&text, "%s mode, %s frames, %s at %.0f Hz with %s",
-                  view_mode_names[choices->view.mode], frame_level_names[choices->view.frames],
-                  format_duration(live->elapsed_ns[PERIOD_ALL]).text, capture_rate(capture),
-                  capture_string(capture, capture->session.backend).data);
+    buffer_printf(
+        &text, "%s mode, %s frames, %s at %.0f Hz with %s",
+        choices->view.measure ? choices->view.measure : view_mode_names[choices->view.mode],
+        frame_level_names[choices->view.frames], format_duration(live->elapsed_ns[PERIOD_ALL]).text,
+        capture_rate(capture), capture_string(capture, capture->session.backend).data);
     vector_for_each(loss, &capture->losses)
         lost += loss->count;
     if (lost)
@@ -84,23 +85,23 @@ static void add_heading(struct top_page *page, const struct live *live,
     add_line(page);
 }
 
-static void add_titles(struct top_page *page, const char *const titles[COLUMN_COUNT + 1],
+static void add_titles(struct top_page *page, const char *const titles[FIGURE_COUNT + 1],
                        enum top_sort sort)
 {
     struct buffer *figures = &add_line(page)->figures;
-    for (unsigned i = 0; i < COLUMN_COUNT; i++)
+    for (unsigned i = 0; i < FIGURE_COUNT; i++)
         buffer_printf(figures, "%9s%c", titles[i], i == sort ? '*' : ' ');
-    buffer_printf(figures, " %s", titles[COLUMN_COUNT]);
+    buffer_printf(figures, " %s", titles[FIGURE_COUNT]);
     page->heading_count = page->lines.size;
 }
 
 static int compare_rows(const void *left, const void *right, void *column)
 {
-    const struct row *a = left, *b = right;
-    for (unsigned i = 0; i < COLUMN_COUNT; i++) {
-        unsigned which = (*(const enum top_sort *)column + i) % COLUMN_COUNT;
-        if (a->ns[which] != b->ns[which])
-            return COMPARE(b->ns[which], a->ns[which]);
+    const struct top_row *a = left, *b = right;
+    for (unsigned i = 0; i < FIGURE_COUNT; i++) {
+        unsigned which = (*(const enum top_sort *)column + i) % FIGURE_COUNT;
+        if (a->amounts[which] != b->amounts[which])
+            return COMPARE(b->amounts[which], a->amounts[which]);
     }
     return COMPARE(a->key, b->key);
 }
@@ -114,15 +115,38 @@ static void rank(row_list *rows, enum top_sort sort, size_t limit)
 
 /* The first `share_count` columns are shares of the recent period, and the rest are times. */
 static struct top_line *add_row(struct top_page *page, const struct live *live,
-                                const struct row *row, unsigned share_count)
+                                const struct top_row *row, unsigned share_count)
 {
     struct top_line *line = add_line(page);
-    for (unsigned i = 0; i < COLUMN_COUNT; i++) {
+    for (unsigned i = 0; i < FIGURE_COUNT; i++) {
         if (i < share_count)
             buffer_printf(&line->figures, "%8.1f%% ",
-                          percent(row->ns[i], live->elapsed_ns[PERIOD_RECENT]));
+                          percent(row->amounts[i], live->elapsed_ns[PERIOD_RECENT]));
         else
-            buffer_printf(&line->figures, "%9s ", format_duration(row->ns[i]).text);
+            buffer_printf(&line->figures, "%9s ", format_duration(row->amounts[i]).text);
+    }
+    text_put(&line->figures, " ");
+    return line;
+}
+
+static bool shows_rates(enum memory_mode mode)
+{
+    return mode == MEMORY_ALLOCATED || mode == MEMORY_TOUCHED;
+}
+
+/* The first two columns are recent bytes a second, or else shares of all that is or was live. */
+static struct top_line *add_memory_row(struct top_page *page, const struct live *live,
+                                       const struct top_row *row, enum memory_mode mode)
+{
+    struct top_line *line = add_line(page);
+    uint64_t whole = mode == MEMORY_PEAK ? live->memory.peak : live->memory.live;
+    double seconds = (double)MAX(live->elapsed_ns[PERIOD_RECENT], NS_PER_MS) / NS_PER_S;
+    for (unsigned i = 0; i < FIGURE_COUNT; i++) {
+        uint64_t bytes = i < 2 ? (uint64_t)((double)row->amounts[i] / seconds) : row->amounts[i];
+        if (i < 2 && !shows_rates(mode))
+            buffer_printf(&line->figures, "%8.1f%% ", percent(row->amounts[i], whole));
+        else
+            buffer_printf(&line->figures, "%9s ", format_size(bytes).text);
     }
     text_put(&line->figures, " ");
     return line;
@@ -132,13 +156,14 @@ static void break_down(struct breakdown *breakdown, struct profile *profile,
                        const struct live *live, enum period period, bool by_line)
 {
     struct view *view = &profile->view;
-    site_id gap = site_of_gap(&view->sites, "[no visible frames]");
-    node_id nothing = call_tree_child(&view->stacks, 0, gap);
     vector_for_each(node, &view->stacks.nodes)
-        node->self_ns = 0;
+        node->self = 0;
     for (stack_id id = 0; id < live->stacks.size; id++) {
-        call_tree_node(&view->stacks, view->visible[id] ? view->visible[id] : nothing)->self_ns +=
-            live->stacks.data[id].by_mode[period][view->options->mode];
+        if (view_has_stack(view, id))
+            call_tree_node(&view->stacks, view->visible[id] ?: view->nothing_visible)->self +=
+                view->measure.memory ? live_memory_of(&live->memory, id, view->measure.memory,
+                                                      period == PERIOD_RECENT)
+                                     : live->stacks.data[id].by_mode[period][view->options->mode];
     }
     profile->tree = view->stacks; /* on loan */
     breakdown_init(breakdown, profile, by_line ? GROUP_LINES : GROUP_FUNCTIONS);
@@ -153,41 +178,37 @@ static void add_functions(struct top_page *page, const struct live *live, struct
     cleanup(breakdown_deinit) struct breakdown all = {0};
     break_down(&recent, profile, live, PERIOD_RECENT, choices->by_line);
     break_down(&all, profile, live, PERIOD_ALL, choices->by_line);
-    cleanup(row_list_deinit) row_list rows = {0};
+    auto_vector row_list rows = {0};
     for (size_t key = 1; key < all.entries.size; key++) {
         const struct entry *now = &recent.entries.data[key], *ever = &all.entries.data[key];
-        if (now->total_ns || ever->total_ns) {
-            vector_push(
-                &rows,
-                (struct row){key, {now->self_ns, now->total_ns, ever->self_ns, ever->total_ns}});
+        if (now->total || ever->total) {
+            vector_push(&rows,
+                        (struct top_row){key, {now->self, now->total, ever->self, ever->total}});
         }
     }
     rank(&rows, choices->sort, limit);
-    add_titles(page, (const char *[]){"%SELF", "%TOTAL", "SELF", "TOTAL", "FUNCTION"},
+    enum memory_mode memory = profile->view.measure.memory;
+    add_titles(page,
+               shows_rates(memory)
+                   ? (const char *[]){"SELF/s", "TOTAL/s", "SELF", "TOTAL", "FUNCTION"}
+                   : (const char *[]){"%SELF", "%TOTAL", "SELF", "TOTAL", "FUNCTION"},
                choices->sort);
     vector_for_each(row, &rows) {
         const struct entry *entry = &all.entries.data[row->key];
-        struct top_line *line = add_row(page, live, row, 2);
+        struct top_line *line =
+            memory ? add_memory_row(page, live, row, memory) : add_row(page, live, row, 2);
         line->category = entry->function->category;
         text_put_escaped(&line->name, entry->function->name, "");
-        text_put_escaped(&line->place,
-                         entry->file.size ? entry->shown_file : entry->function->module, "");
-        if (entry->file.size && entry->line)
-            buffer_printf(&line->place, ":%u", entry->line);
+        cleanup(buffer_deinit) struct buffer place = {0};
+        entry_put_location(entry, &place);
+        text_put_escaped(&line->place, buffer_str(&place), "");
     }
 }
 
 /* Names the innermost Python frame of its last sample, or else the innermost visible one. */
 static void put_whereabouts(const struct view *view, stack_id stack, struct buffer *out)
 {
-    site_id site = call_tree_node(&view->stacks, view->visible[stack])->key;
-    for (node_id id = view->visible[stack]; id; id = call_tree_node(&view->stacks, id)->parent) {
-        site_id each = call_tree_node(&view->stacks, id)->key;
-        if (site_function(&view->sites, each)->category == CATEGORY_PYTHON) {
-            site = each;
-            break;
-        }
-    }
+    site_id site = call_tree_node(&view->stacks, python_place(view, stack))->key;
     cleanup(buffer_deinit) struct buffer label = {0};
     if (site)
         site_put_label(&view->sites, site, &label);
@@ -197,14 +218,14 @@ static void put_whereabouts(const struct view *view, stack_id stack, struct buff
 static void add_threads(struct top_page *page, const struct live *live, const struct view *view,
                         enum top_sort sort, size_t limit)
 {
-    cleanup(row_list_deinit) row_list rows = {0};
+    auto_vector row_list rows = {0};
     vector_for_each(thread, &live->threads) {
         const struct live_times *now = &thread->times[PERIOD_RECENT];
         if (is_seen(thread)) {
-            vector_push(&rows, (struct row){(size_t)(thread - live->threads.data),
-                                            {now->by_mode[MODE_CPU], now->by_mode[MODE_GIL],
-                                             now->gil_wait_ns,
-                                             thread->times[PERIOD_ALL].by_mode[MODE_CPU]}});
+            vector_push(&rows, (struct top_row){(size_t)(thread - live->threads.data),
+                                                {now->by_mode[MODE_CPU], now->by_mode[MODE_GIL],
+                                                 now->gil_wait_ns,
+                                                 thread->times[PERIOD_ALL].by_mode[MODE_CPU]}});
         }
     }
     rank(&rows, sort, limit);

@@ -16,6 +16,7 @@ struct top_choices {
     struct view_options view;
     enum top_sort sort;
     bool by_line;
+    bool has_memory; /* so its modes are among those that a key goes through */
 };
 
 struct top_line {

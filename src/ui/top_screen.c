@@ -6,18 +6,26 @@
 #include <termios.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/clock.h"
+#include "base/text/text.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
 
 #define KEYS "q quit  1-4 sort  m mode  f frames  l lines  t threads  r reset"
+#define KEYS_TAKEN "the command is reading from the terminal, so it gets the keys"
+
+enum {
+    TYPE_AHEAD_NS = 2000 * NS_PER_MS, /* for a command that is still starting to read its line */
+    YIELD_NS = 500 * NS_PER_MS,       /* for the reader to come back for the rest of its line */
+};
 
 struct top_screen {
     SCREEN *terminal;
     FILE *keyboard, *display;
     size_t first_row, page_rows;
     bool has_colours;
+    uint64_t yields_until_ns; /* another process was lately reading the keyboard */
 };
 
 static void choose_colours(struct top_screen *screen)
@@ -35,13 +43,17 @@ static void choose_colours(struct top_screen *screen)
         init_pair((short)(category + 1), colours[category], -1);
 }
 
-/* Suspended, pyweft would leave the terminal as it is, and a ptrace target waiting. */
-static void forbid_suspension(int fd)
+/*
+ * Suspended, pyweft would leave the terminal as it is, and a ptrace target waiting. Enter must
+ * still end a line for a command that reads one.
+ */
+static void adjust_modes(int fd)
 {
     struct termios modes;
     if (tcgetattr(fd, &modes) < 0)
         return;
     modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+    modes.c_iflag |= ICRNL;
     tcsetattr(fd, TCSANOW, &modes);
     def_prog_mode();
 }
@@ -57,7 +69,8 @@ struct top_screen *top_screen_create(int fd)
     const char *kind = getenv("TERM");
     if (tcgetpgrp(fd) != getpgrp() || !kind || strcmp(kind, "dumb") == 0)
         return NULL;
-    auto_fclose FILE *keyboard = fopen("/dev/tty", "re");
+    /* A launched command may take a key between the poll and the read. */
+    auto_fclose FILE *keyboard = fdopen(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC), "r");
     auto_fclose FILE *display = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
     SCREEN *terminal = keyboard && display ? newterm(NULL, display, keyboard) : NULL;
     if (!terminal)
@@ -73,7 +86,9 @@ struct top_screen *top_screen_create(int fd)
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
     choose_colours(screen);
-    forbid_suspension(fd);
+    adjust_modes(fd);
+    if (poll(&(struct pollfd){.fd = fileno(screen->keyboard), .events = POLLIN}, 1, 0) > 0)
+        screen->yields_until_ns = clock_now() + TYPE_AHEAD_NS;
     return screen;
 }
 
@@ -125,7 +140,8 @@ void top_screen_draw(struct top_screen *screen, struct top_page *page)
             draw_line(screen, (int)y, &page->lines.data[index], attributes);
     }
     if (wmove(stdscr, (int)height, 0) == OK)
-        draw_text(str_from(KEYS), A_DIM, &(size_t){(size_t)COLS});
+        draw_text(str_from(screen->yields_until_ns ? KEYS_TAKEN : KEYS), A_DIM,
+                  &(size_t){(size_t)COLS});
     /* A launched command may have written to the terminal meanwhile. */
     wredrawln(stdscr, 0, LINES);
     wrefresh(stdscr);
@@ -133,14 +149,24 @@ void top_screen_draw(struct top_screen *screen, struct top_page *page)
 
 static enum top_request scroll_by_key(struct top_screen *screen, int key)
 {
-    size_t step = key == KEY_UP || key == KEY_DOWN ? 1 : screen->page_rows;
+    size_t distance = key == KEY_UP || key == KEY_DOWN ? 1 : screen->page_rows;
     if (key == KEY_UP || key == KEY_PPAGE)
-        screen->first_row -= MIN(screen->first_row, step);
+        screen->first_row -= MIN(screen->first_row, distance);
     else if (key == KEY_DOWN || key == KEY_NPAGE)
-        screen->first_row += step;
+        screen->first_row += distance;
     else if (key != KEY_RESIZE)
         return TOP_NOTHING;
     return TOP_DRAW;
+}
+
+static void choose_next_mode(struct top_choices *choices)
+{
+    struct view_options *view = &choices->view;
+    enum memory_mode memory = memory_mode_named(view->measure);
+    if (memory || (view->mode == MODE_COUNT - 1 && choices->has_memory))
+        memory = (memory + 1) % MEMORY_MODE_COUNT;
+    view->mode = view->measure ? MODE_CPU : (view->mode + 1) % MODE_COUNT;
+    view->measure = memory ? memory_mode_name(memory) : NULL;
 }
 
 static bool choose_by_key(struct top_choices *choices, int key)
@@ -149,7 +175,7 @@ static bool choose_by_key(struct top_choices *choices, int key)
     if (key >= '1' && key <= '4')
         choices->sort = (enum top_sort)(key - '1');
     else if (key == 'm')
-        view->mode = view_mode_names[view->mode + 1] ? view->mode + 1 : 0;
+        choose_next_mode(choices);
     else if (key == 'f')
         view->frames = frame_level_names[view->frames + 1] ? view->frames + 1 : 0;
     else if (key == 'l')
@@ -164,6 +190,18 @@ static bool choose_by_key(struct top_choices *choices, int key)
 enum top_request top_screen_wait(struct top_screen *screen, struct top_choices *choices,
                                  int timeout_ms)
 {
+    /* A terminal serves one reader at a time, and turns away even an empty read meanwhile. */
+    bool was_yielding = screen->yields_until_ns;
+    if (read(fileno(screen->keyboard), &(char){0}, 0) < 0 && errno == EAGAIN)
+        screen->yields_until_ns = clock_now() + YIELD_NS;
+    else if (clock_now() > screen->yields_until_ns)
+        screen->yields_until_ns = 0;
+    if (was_yielding != (screen->yields_until_ns != 0))
+        return TOP_DRAW;
+    if (was_yielding) {
+        poll(NULL, 0, timeout_ms);
+        return TOP_NOTHING;
+    }
     int key = wgetch(stdscr);
     struct pollfd keyboard = {.fd = fileno(screen->keyboard), .events = POLLIN};
     if (key == ERR && poll(&keyboard, 1, timeout_ms) > 0 && (keyboard.revents & ~POLLIN))

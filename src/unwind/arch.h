@@ -1,20 +1,23 @@
-/* What unwinding needs to know of the processor beyond its registers. See arch/. */
+/* What unwinding needs to know of the architecture beyond its registers. See arch/. */
 #pragma once
 
 #include "abi/machine.h"
 #include "base/vector.h"
 #include "symbols/elf_file.h"
 
-enum {
+/* Those that a function must give back to its caller unchanged. */
+static const uint8_t arch_saved_registers[] = {
 #ifdef __aarch64__
-    SAVED_REGISTER_COUNT = 11
+    19, 20, 21, 22, 23, 24, 25, 26, 27, 28, REGISTER_FP,
 #else
-    SAVED_REGISTER_COUNT = 6
+    REGISTER_BX, REGISTER_FP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
 #endif
 };
 
-/* Those that a function must give back to its caller unchanged. */
-extern const uint8_t arch_saved_registers[SAVED_REGISTER_COUNT];
+enum {
+    SAVED_REGISTER_COUNT = sizeof arch_saved_registers,
+    SWITCH_RANGE = 128,
+};
 
 enum call_kind {
     CALL_NONE,
@@ -36,6 +39,12 @@ void arch_supply_rule(const struct elf_file *file, uint64_t address, struct rule
 
 /* How much the prologue of the function at `address` seems to reserve for locals. A guess. */
 uint64_t arch_locals_size(const struct elf_file *file, uint64_t address);
+
+/* Whether the function at `start` has pointed FP at a frame record of its own by `address`. */
+bool arch_links_frame(const struct elf_file *file, uint64_t start, uint64_t address);
+
+/* Whether the code from `start`, at most SWITCH_RANGE bytes, seems to load SP with a new stack. */
+bool arch_switches_stack(const struct elf_file *file, uint64_t start, size_t size);
 
 struct far_jump {
     uint64_t from, to;

@@ -65,6 +65,7 @@ static const char *gap_name(enum loss_cause cause)
         return "[Python frames missing]";
     case LOSS_WAIT_TOO_SHORT:
     case LOSS_RUN_TOO_SHORT:
+    case LOSS_READ_REFUSED:
         return "[native and Python frames missing]";
     default:
         return "[native frames missing]";
@@ -87,6 +88,14 @@ static void add_gap(struct decoder *decoder, enum loss_cause cause)
     frame_id gap = gap_frame(decoder, cause);
     if (!decoder->frames.size || *vector_last(&decoder->frames) != gap)
         vector_push(&decoder->frames, gap);
+}
+
+/* Between the Python frames that wait on another stack and the root of this one. It is no loss. */
+static void add_switch(struct decoder *decoder)
+{
+    string_id name = capture_add_string(decoder->writer, str_from("[switched stack]"));
+    vector_push(&decoder->frames, capture_add_frame(decoder->writer, &(struct capture_frame){
+                                                                         FRAME_GAP, .name = name}));
 }
 
 static void add_python(struct decoder *decoder, const struct snapshot *snapshot,
@@ -160,6 +169,8 @@ static void add_native(struct decoder *decoder, size_t *next, size_t last, bool 
 {
     while (*next > last) {
         const struct native_frame *frame = &decoder->native.frames.data[--*next];
+        if (frame->may_lack_callers)
+            add_gap(decoder, LOSS_NO_UNWIND_INFO);
         if (is_cpythons_jit(decoder, frame)) {
             frame_id jit = jit_frame(decoder);
             if (*vector_last(&decoder->frames) != jit) /* 3.14 enters through a shim */
@@ -190,6 +201,9 @@ static void add_user_frames(struct decoder *decoder, const struct snapshot *snap
         add_python(decoder, snapshot, &groups[left - 1]);
     if (decoder->native.loss)
         add_gap(decoder, decoder->native.loss);
+    else if (decoder->frames.size && next &&
+             (decoder->native.has_own_root || snapshot_is_switched(snapshot)))
+        add_switch(decoder);
 
     while (left--) {
         const struct weave_group *group = &groups[left];

@@ -1,7 +1,7 @@
 /*
  * Unwinding in a process that `pyweft trace` has patched. Its stacks hold the addresses of thunks
- * where return addresses were (abi/patch_thunks.h), and its functions start in stubs
- * (abi/patch_plan.h). Neither ever changes, so they are read from the process when first met.
+ * where return addresses were (abi/trace/patch_thunks.h), and its functions start in stubs
+ * (abi/trace/patch_plan.h). Neither ever changes, so they are read from the process when first met.
  */
 #pragma once
 

@@ -62,8 +62,8 @@ static bool combine(uint8_t atom, uint64_t a, uint64_t b, uint64_t *result)
     }
 }
 
-static void step(struct machine *machine, const Dwarf_Op *op,
-                 const struct expression_inputs *inputs, uint64_t cfa)
+static void execute(struct machine *machine, const Dwarf_Op *op,
+                    const struct expression_inputs *inputs, uint64_t cfa)
 {
     uint64_t value = 0;
     switch (op->atom) {
@@ -116,7 +116,7 @@ bool expression_run(const struct expression *expression, const struct expression
 {
     struct machine machine = {.depth = 0};
     for (size_t i = 0; i < expression->count && !machine.failed; i++)
-        step(&machine, &expression->operations[i], inputs, cfa);
+        execute(&machine, &expression->operations[i], inputs, cfa);
     *result = pop(&machine);
     return !machine.failed;
 }

@@ -17,7 +17,7 @@ struct expression {
 bool expression_evaluate(const struct expression *expression, const struct snapshot *snapshot,
                          const struct registers *registers, uint64_t cfa, uint64_t *result);
 
-/* The registers and the memory of any processor. */
+/* The registers and the memory of any architecture. */
 struct expression_inputs {
     const uint64_t *registers;
     size_t count;

@@ -23,6 +23,6 @@ bool greenlet_cut_stack(struct native_stack *stack, const struct weave *weave)
         return false;
     stack->frames.size = at + 1;
     stack->loss = LOSS_NONE;
-    stack->inferred = false;
+    stack->inferred = stack->has_own_root = false;
     return true;
 }

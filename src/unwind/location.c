@@ -2,14 +2,15 @@
 
 #include <inttypes.h>
 
-#include "abi/patch_thunks.h"
+#include "abi/trace/patch_thunks.h"
 #include "base/cleanup.h"
 #include "base/map.h"
 #include "cpython/binary.h"
-#include "symbols/content_id.h"
 #include "symbols/function_ranges.h"
+#include "symbols/search/content_id.h"
 #include "symbols/symbol_table.h"
 #include "symbols/unwind_tables.h"
+#include "unwind/musl.h"
 #include "unwind/steps.h"
 
 enum {
@@ -22,6 +23,8 @@ struct module_locations {
     Dwarf_CFI *tables;
     struct function_ranges ranges;
     struct symbol_table symbols;
+    struct table_names added_names;
+    bool has_added_names, is_musl;
     struct map eval_parts;         /* the starts of its functions */
     struct map locations;          /* address -> struct location */
     GElf_Shdr thunks, thunk_table; /* zero but in the agent */
@@ -47,6 +50,7 @@ static void module_locations_destroy(void *data)
     struct module_locations *known = data;
     forget_locations(known);
     map_deinit(&known->eval_parts);
+    table_names_deinit(&known->added_names);
     symbol_table_deinit(&known->symbols);
     function_ranges_deinit(&known->ranges);
     dwarf_cfi_end(known->tables);
@@ -79,7 +83,7 @@ static void find_eval_parts(struct module_locations *known, struct module *modul
         return;
     map_put(&known->eval_parts, binary->eval, true);
 
-    far_jumps jumps = {0};
+    auto_vector far_jumps jumps = {0};
     cleanup(map_deinit) struct map counts = {0};
     arch_far_jumps(&module->file, binary->eval, binary->eval_size, &jumps);
     vector_for_each(jump, &jumps) {
@@ -90,7 +94,6 @@ static void find_eval_parts(struct module_locations *known, struct module *modul
             share_a_frame(known->tables, jump->from, jump->to))
             map_put(&known->eval_parts, part, true);
     }
-    vector_deinit(&jumps);
 }
 
 static void find_jit_entry(struct module_locations *known, struct module *module)
@@ -103,6 +106,13 @@ static void find_jit_entry(struct module_locations *known, struct module *module
     rule_init(&rule, known->tables, symbol.st_value + symbol.st_size / 2);
     known->jit_entry = symbol.st_value;
     known->jit_step = step_by_record(step_of_rule(&rule));
+}
+
+/* Alpine calls it ld-musl-ARCH.so.1, and Debian libc.so, which for glibc is no library. */
+static bool is_musl(const struct module *module)
+{
+    const char *name = path_base(module->path);
+    return starts_with(name, "ld-musl-") || strcmp(name, "libc.so") == 0;
 }
 
 static struct module_locations *locations_of(struct module *module)
@@ -119,6 +129,7 @@ static struct module_locations *locations_of(struct module *module)
         function_ranges_load(&known->ranges, &module->file);
         find_eval_parts(known, module);
         find_jit_entry(known, module);
+        known->is_musl = is_musl(module);
         if (!elf_file_section(&module->file, THUNK_SECTION, &known->thunks) ||
             !elf_file_section(&module->file, THUNK_TABLE_SECTION, &known->thunk_table))
             known->thunks.sh_size = 0;
@@ -144,7 +155,7 @@ bool location_find_thunk(struct module *module, uint64_t address, uint64_t *tabl
 }
 
 /* If the rule counts from FP, it tells what was pushed, and the prologue what lies below that. */
-static uint32_t eval_frame_size(const struct location *location)
+uint32_t location_frame_size(const struct location *location)
 {
     if (location->rule.cfa_register == REGISTER_SP)
         return (uint32_t)location->rule.cfa_offset;
@@ -152,22 +163,31 @@ static uint32_t eval_frame_size(const struct location *location)
     for (int i = 0; i < SAVED_REGISTER_COUNT; i++)
         pushed = MAX(pushed, -location->rule.saved[i]);
     struct module *module = location->module;
-    return (uint32_t)pushed +
-           (uint32_t)arch_locals_size(&module->file, python_binary_of(module)->eval);
+    uint64_t start = location->in_eval ? python_binary_of(module)->eval : location->function;
+    return (uint32_t)pushed + (uint32_t)arch_locals_size(&module->file, start);
+}
+
+/* In a tail-call interpreter each opcode has a function, and these two run the JIT's code. */
+static bool is_jit_handler(const struct module_locations *known, const struct location *location)
+{
+    const struct symbol *symbol =
+        python_binary_of(location->module)->eval ? symbol_of(known, location) : NULL;
+    return symbol && (starts_with(symbol->name, "_TAIL_CALL_ENTER_EXECUTOR") ||
+                      starts_with(symbol->name, "_TAIL_CALL_JUMP_BACKWARD_JIT"));
 }
 
 static void note_call_of_jit(const struct module_locations *known, struct location *location)
 {
     struct module *module = location->module;
     uint64_t target;
-    if (!known->jit_entry && !location->in_eval)
+    if (!known->jit_entry && !location->in_eval && !is_jit_handler(known, location))
         return;
     enum call_kind call = arch_call_before(&module->file, location->address + 1, &target);
     if (known->jit_entry && call == CALL_DIRECT && target == known->jit_entry)
         location->jit_step = known->jit_step;
     if (!known->jit_entry && call == CALL_INDIRECT && location->step &&
         python_binary_of(module)->layout.minor >= FIRST_MINOR_WITH_JIT)
-        location->eval_frame_size = eval_frame_size(location);
+        location->eval_frame_size = location_frame_size(location);
 }
 
 struct location *location_get(struct module *module, uint64_t address)
@@ -195,10 +215,18 @@ struct location *location_get(struct module *module, uint64_t address)
     const struct symbol *symbol = location->function ? NULL : symbol_of(known, location);
     if (symbol)
         location->function = symbol->address;
+    if (known->is_musl && location->rule.kind == RULE_NONE)
+        musl_supply_rule(&module->file, address, &location->rule);
     arch_supply_rule(&module->file, address, &location->rule);
     location->step = step_of_rule(&location->rule);
     location->in_eval = map_get(&known->eval_parts, location->function);
     note_call_of_jit(known, location);
+    location->ends_before_function =
+        function_ranges_start(&known->ranges, address + 1) == address + 1;
+    location->is_not_a_call =
+        module->file.elf && !location->rule.is_signal_frame &&
+        (location->rule.kind == RULE_NONE || location->ends_before_function) &&
+        arch_call_before(&module->file, address + 1, &(uint64_t){0}) == CALL_NONE;
     location->is_thunk = address - known->thunks.sh_addr < known->thunks.sh_size;
     map_put_pointer(&known->locations, address, location);
     return location;
@@ -238,10 +266,13 @@ frame_id location_name(struct location *location, struct capture_writer *writer,
         .address = location->address,
     };
     const struct symbol *symbol = symbol_of(known, location);
+    const char *added = table_names_find(&known->added_names, location->function);
     if (symbol) {
         location->leads_to_jit = (known->jit_entry && location->function == known->jit_entry) ||
                                  starts_with(symbol->name, "_TAIL_CALL_");
         frame.name = capture_add_string(writer, symbol_plain_name(symbol->name));
+    } else if (added) {
+        frame.name = capture_add_string(writer, str_from(added));
     } else {
         auto_free char *name =
             xasprintf("%s+0x%" PRIx64, path_base(module->path),
@@ -250,4 +281,26 @@ frame_id location_name(struct location *location, struct capture_writer *writer,
         frame.flags |= FRAME_UNNAMED;
     }
     return location->frames[is_eval] = capture_add_frame(writer, &frame);
+}
+
+bool location_wants_names(struct module *module)
+{
+    const struct module_locations *known = locations_of(module);
+    return !known->symbols.has_symtab && !known->has_added_names;
+}
+
+void location_add_names(struct module *module, struct capture_writer *writer,
+                        struct table_names *names)
+{
+    struct module_locations *known = locations_of(module);
+    known->added_names = *names;
+    known->has_added_names = true;
+    *names = (struct table_names){0};
+    map_for_each(entry, &known->locations) {
+        struct location *location = entry->pointer;
+        frame_id written = location->frames[false];
+        frame_id named = written ? location_name(location, writer, false) : 0;
+        if (named != written)
+            capture_replace_frame(writer, written, &named, 1);
+    }
 }

@@ -1,9 +1,13 @@
+#include "unwind/native.h"
+
 #include "unwind/detours.h"
+#include "unwind/search.h"
 #include "unwind/steps.h"
 #include "unwind/without_tables.h"
 
 enum {
     SEARCH_ATTEMPTS = 64,
+    SHORTEST_SWITCH = 4, /* bytes that hold one instruction which loads SP */
     /* Each call of the eval function may have JIT code under it. Searches nest, hence the limit. */
     ATTEMPTS_FOR_EVAL = 2,
     ATTEMPTS_GIVEN_LIMIT = 1024,
@@ -127,7 +131,70 @@ static void give_attempts(struct unwinder *unwinder, uint64_t eval_sp)
     }
 }
 
-enum loss_cause unwind_from(struct unwinder *unwinder, struct registers registers, bool interrupted)
+static enum loss_cause unwind_from(struct unwinder *unwinder, struct registers registers,
+                                   bool interrupted);
+
+/*
+ * For when the last frame appended has no rule, or a rule that needs an unknown register. Looks for
+ * its return address on the stack. If one is found, the stack has been unwound to its root.
+ */
+static bool unwind_by_search(struct unwinder *unwinder, const struct registers *registers)
+{
+    struct native_stack *stack = unwinder->stack;
+    struct search search = {unwinder, registers, vector_last(&stack->frames)->location,
+                            stack->frames.size, unwind_from};
+    if (search_has_switched_stack(&search))
+        return false;
+    /* Only the attempts limit the depth: giving up here would make an outer search skip frames. */
+    int depth = !search.location->module->is_anonymous;
+    unwinder->search_depth += depth;
+    unwinder->has_searched = true;
+    bool found = arch_search(&search);
+    unwinder->search_depth -= depth;
+    stack->inferred |= found;
+    return found;
+}
+
+/*
+ * Whoever makes a fiber writes a return address for its first function, which follows no call: the
+ * start of a stub, a label in assembly, or 0. `location` is NULL for that. A wrong guess may also
+ * lead to a pointer to a function, or to a 0, so after one it takes more evidence.
+ */
+static bool is_root_of_fiber(const struct unwinder *unwinder, const struct location *location,
+                             const struct registers *registers)
+{
+    if (location ? !location->is_not_a_call || location->is_thunk : registers->value[REGISTER_PC])
+        return false;
+    const struct snapshot *snapshot = unwinder->snapshot;
+    bool is_by_tables = !unwinder->has_guessed && !unwinder->has_searched;
+    if (location && location->ends_before_function) /* makecontext's stub begins by loading SP */
+        return is_by_tables ||
+               arch_switches_stack(&location->module->file, location->address + 1, SHORTEST_SWITCH);
+    if (!snapshot_is_switched(snapshot) ||
+        snapshot_stack_at(snapshot, registers->value[REGISTER_SP] - STEP_WORD) != snapshot->stacks)
+        return false;
+    /* Go has no tables, and ends its chain of frame records with a 0. */
+    return is_by_tables ||
+           (location && vector_last(&unwinder->stack->frames)->location->rule.kind == RULE_NONE &&
+            (registers->known & REGISTER_BIT(REGISTER_FP)) && !registers->value[REGISTER_FP]);
+}
+
+static enum loss_cause end_at_fiber(struct unwinder *unwinder, const struct registers *registers)
+{
+    uint64_t pc = registers->value[REGISTER_PC], sp = registers->value[REGISTER_SP];
+    struct location *stub = find_location(unwinder->space, pc, true);
+    if (stub)
+        vector_push(&unwinder->stack->frames, (struct native_frame){stub, pc, sp, .cfa = sp});
+    unwinder->stack->has_own_root = true;
+    return LOSS_NONE;
+}
+
+/*
+ * Appends frames from the one that has these registers outwards, and returns why it stopped short.
+ * `interrupted` says that the PC is the next instruction to run, and not a return address.
+ */
+static enum loss_cause unwind_from(struct unwinder *unwinder, struct registers registers,
+                                   bool interrupted)
 {
     struct native_stack *stack = unwinder->stack;
     for (int descents = 0; stack->frames.size < FRAME_LIMIT;) {
@@ -135,6 +202,8 @@ enum loss_cause unwind_from(struct unwinder *unwinder, struct registers register
             return take_walk(unwinder, registers.value[REGISTER_SP], interrupted);
         struct location *location =
             find_location(unwinder->space, registers.value[REGISTER_PC], interrupted);
+        if (!interrupted && is_root_of_fiber(unwinder, location, &registers))
+            return end_at_fiber(unwinder, &registers);
         if (!location) {
             stack->unknown_pc = unwinder->search_depth ? 0 : registers.value[REGISTER_PC];
             return LOSS_UNKNOWN_CODE;
@@ -192,7 +261,7 @@ static bool unwind(const struct address_space *space, const struct snapshot *sna
     struct unwinder unwinder = {space, snapshot, stack, .attempts_left = SEARCH_ATTEMPTS,
                                 .may_guess = may_guess};
     stack->frames.size = 0;
-    stack->inferred = false;
+    stack->inferred = stack->has_own_root = false;
     stack->unknown_pc = 0;
     stack->loss =
         snapshot->registers.known ? unwind_from(&unwinder, snapshot->registers, true) : LOSS_NONE;

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "abi/frame_step.h"
 #include "abi/python.h"
-#include "capture/model.h"
+#include "abi/walk/frame_step.h"
+#include "capture/read/model.h"
 
 struct stack_copy {
     uint64_t start;
@@ -39,6 +39,12 @@ static inline const struct stack_copy *snapshot_stack_at(const struct snapshot *
             return copy;
     }
     return NULL;
+}
+
+/* Whether the thread is away from its own stack, as on a fiber's; see stack_ranges. */
+static inline bool snapshot_is_switched(const struct snapshot *snapshot)
+{
+    return snapshot->stacks[1].size;
 }
 
 static inline bool snapshot_read(const struct snapshot *snapshot, uint64_t address, uint64_t *word)

@@ -1,7 +1,5 @@
 #include "unwind/steps.h"
 
-#include "unwind/native.h"
-
 frame_step step_of_rule(const struct rule *rule)
 {
     if (rule->kind != RULE_SIMPLE)

@@ -1,9 +1,7 @@
-/* Works out the steps of abi/frame_step.h, and hands them to the kernel. */
+/* Works out the steps of abi/walk/frame_step.h, and hands them to the kernel. */
 #pragma once
 
-#include "unwind/rule.h"
-
-struct native_stack;
+#include "unwind/native_stack.h"
 
 /* 0 if the rule needs more than SP and FP. */
 frame_step step_of_rule(const struct rule *rule);

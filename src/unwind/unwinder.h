@@ -1,8 +1,9 @@
-/* Shared by the two halves of native unwinding: native.c follows rules, and search.c does without.
- */
+/* The state of one unwinding. native.c follows rules, and search.c does without. */
 #pragma once
 
-#include "unwind/native.h"
+#include "target/address_space.h"
+#include "unwind/location.h"
+#include "unwind/native_stack.h"
 
 struct unwinder {
     const struct address_space *space;
@@ -13,18 +14,5 @@ struct unwinder {
     int attempts_given;
     uint64_t outermost_eval; /* its SP */
     size_t next_entry;       /* of the Python entries; the markers before it are further in */
-    bool may_guess, has_guessed;
+    bool may_guess, has_guessed, has_searched;
 };
-
-/*
- * Appends frames from the one that has these registers outwards, and returns why it stopped short.
- * `interrupted` says that the PC is the next instruction to run, and not a return address.
- */
-enum loss_cause unwind_from(struct unwinder *unwinder, struct registers registers,
-                            bool interrupted);
-
-/*
- * For when the last frame appended has no rule, or a rule that needs an unknown register. Looks for
- * its return address on the stack. If one is found, the stack has been unwound to its root.
- */
-bool unwind_by_search(struct unwinder *unwinder, const struct registers *registers);

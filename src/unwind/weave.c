@@ -93,6 +93,27 @@ static size_t next_free_frame(const struct weave *weave)
     return last == WEAVE_OUTSIDE ? last : last + (weave->groups.size > 0);
 }
 
+static bool is_in_libc(const struct native_frame *frame)
+{
+    const char *name = path_base(frame->location->module->path);
+    return starts_with(name, "libc.") || starts_with(name, "libc-") ||
+           starts_with(name, "libpthread") || starts_with(name, "ld-musl");
+}
+
+/*
+ * Compilers such as Nuitka link frames with no call of the eval function. Those that have none
+ * further out either go below `main`, or the thread's own function. No frame before `from` is free.
+ */
+static size_t place_without_eval(const struct weaver *weaver, size_t from)
+{
+    if (!weaver->reaches_root || from >= weaver->frame_count)
+        return WEAVE_OUTSIDE;
+    size_t at = weaver->frame_count - 1;
+    for (at -= at > from; at > from && is_in_libc(&weaver->frames[at]);)
+        at--;
+    return at;
+}
+
 /* In the eval function's prologue the walker searches for a CFrame, and may find a leftover. */
 static bool is_dead_cframe(const struct weaver *weaver, size_t owner)
 {
@@ -111,12 +132,16 @@ static void weave_by_markers(const struct weaver *weaver, const struct chain *ch
             group.count++;
             continue;
         }
+        size_t from = next_free_frame(weave);
         if (entry->kind == PYTHON_BROKEN) {
+            /* From 3.13 the walker wants a marker at the root, which takes an eval call. */
+            if (i + 1 == chain->end && group.count && weaver->reaches_root &&
+                from != WEAVE_OUTSIDE && next_eval(weaver, from) == WEAVE_OUTSIDE)
+                continue;
             group = (struct weave_group){.first = i + 1, .gap = LOSS_PYTHON_CHANGING};
             continue;
         }
 
-        size_t from = next_free_frame(weave);
         if (entry->kind == PYTHON_MARKER) {
             group.native = owner_of(weaver, entry->value, from);
             if (from == 0 && is_dead_cframe(weaver, group.native)) {
@@ -127,6 +152,8 @@ static void weave_by_markers(const struct weaver *weaver, const struct chain *ch
             /* The marker was cut off or never reached, or C code linked a generator's frame. */
             group.native = next_eval(weaver, from);
             group.gap = entry->kind == PYTHON_CUT ? LOSS_DEPTH_LIMIT : group.gap;
+            if (group.native == WEAVE_OUTSIDE && group.count && !group.gap)
+                group.native = place_without_eval(weaver, from);
         }
         if (entry->kind != PYTHON_END || group.count || group.gap)
             vector_push(&weave->groups, group);
@@ -172,7 +199,7 @@ static size_t list_frames(const struct weaver *weaver, const struct chain *chain
     /* 3.9 and 3.10 make a generator current for throw() without linking it to its caller. */
     const struct python_entry *outermost = &weaver->entries[chain->end - 1];
     if (outermost->kind == PYTHON_FRAME && (outermost->flags & PYTHON_IDLE) &&
-        chain->end - chain->first > 1) {
+        outermost->position >= 0 && chain->end - chain->first > 1) {
         vector_last(&weaver->weave->groups)->gap = LOSS_PYTHON_CHANGING;
         *whole = false;
     }
@@ -181,7 +208,8 @@ static size_t list_frames(const struct weaver *weaver, const struct chain *chain
 
 /*
  * Before 3.11 each call runs one frame, so they pair in order, with two exceptions. The innermost
- * call may not have linked its frame yet, and throw() links a generator's frame without a call.
+ * call may not have linked its frame yet. And some frames are linked without a call: a generator's
+ * by throw(), and by compiled code its own, whose bytecode never starts.
  */
 static void weave_by_order(const struct weaver *weaver, const struct chain *chains, size_t count)
 {
@@ -205,8 +233,10 @@ static void weave_by_order(const struct weaver *weaver, const struct chain *chai
             /* A gap goes with the frame inside it. */
             group->native = next && next <= calls ? weave->evals.data[next - 1] : group->native;
             next += entry->value;
-        } else if (without_call && (entry->flags & PYTHON_IDLE)) {
+        } else if (without_call && ((entry->flags & PYTHON_IDLE) || entry->position < 0)) {
             without_call--;
+            if (group->native == WEAVE_OUTSIDE)
+                group->native = place_without_eval(weaver, calls ? *vector_last(&weave->evals) : 0);
         } else {
             next++;
         }
@@ -232,7 +262,7 @@ void weave_stack(struct weave *weave, const struct interpreter *interpreter,
         .entries = snapshot->python,
         .frames = native->frames.data,
         .frame_count = native->frames.size,
-        .reaches_root = native->frames.size && !native->loss,
+        .reaches_root = native->frames.size && !native->loss && !native->has_own_root,
     };
     struct chain chains[PYTHON_STATE_LIMIT];
     size_t count = find_chains(&weaver, chains);

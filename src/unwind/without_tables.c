@@ -121,7 +121,13 @@ static bool returns_to_marker(const struct unwinder *unwinder, const struct loca
         return false;
     uint64_t cfa = slot + RETURN_SLOT + location->eval_frame_size, address, target;
     const struct mapping *caller = read_return(unwinder, cfa - RETURN_SLOT, &address);
-    return marker < cfa && caller && call_at(caller, address, &target) != CALL_NONE;
+    if (!caller || call_at(caller, address, &target) == CALL_NONE)
+        return false;
+    if (location->in_eval)
+        return marker < cfa;
+    /* Handlers jump to each other, so whichever runs is right below the eval function. */
+    const struct location *eval = location_get(caller->module, address - caller->bias);
+    return eval->in_eval && eval->step && marker - cfa < location_frame_size(eval);
 }
 
 /*
@@ -182,6 +188,9 @@ frame_step step_by_guess(const struct unwinder *unwinder, const struct location 
         return 0;
     enum call_kind call = call_at(mapping, address, &target);
     frame_step step = step_make(STEP_FROM_FP, FRAME_RECORD_SIZE, STEP_WORD, FRAME_RECORD_SIZE);
+    if (location->function &&
+        arch_links_frame(&location->module->file, location->function, location->address))
+        return step;
     if (call == CALL_NONE || (call == CALL_DIRECT && mapping->module != location->module))
         return 0;
     if (call == CALL_DIRECT && location->function)

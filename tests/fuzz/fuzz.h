@@ -28,8 +28,8 @@ struct fuzz_target {
 extern const struct fuzz_target *const fuzz_targets[];
 
 extern const struct fuzz_target capture_target, cfi_target, core_target, gperftools_target,
-    jitdump_target, line_program_target, line_table_target, pattern_target, perf_map_target,
-    snapshot_target, spec_target, zip_target;
+    heap_target, jitdump_target, line_program_target, line_table_target, pattern_target,
+    perf_map_target, snapshot_target, spec_target;
 
 /* Exits if there is none. Also silences warnings and standard output. */
 const struct fuzz_target *fuzz_choose(const char *name);

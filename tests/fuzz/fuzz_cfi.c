@@ -2,7 +2,9 @@
  * Unwind rules. After a byte that says which, the input is either the call frame instructions of a
  * function or a whole ELF file, as the recorder meets it in a mapping.
  */
+#include "architecture/tables.h"
 #include "fuzz.h"
+#include "symbols/unwind_tables.h"
 #include "tiny_elf.h"
 #include "unwind/location.h"
 
@@ -29,6 +31,21 @@ static void apply(const struct rule *rule, uint64_t known)
         assert(memcmp(&before, &after, sizeof after) == 0);
 }
 
+/* As the audit and the cores of other architectures read them. */
+static void read_rows(const struct elf_file *file)
+{
+    const struct architecture *arch = architecture_of(&file->header);
+    if (!arch)
+        return;
+    cleanup(frame_tables_deinit) struct frame_tables tables;
+    frame_tables_init(&tables, arch, file);
+    Dwarf_CFI *checked = unwind_tables_open_any(file);
+    assert(!tables.eh_frame == !checked);
+    dwarf_cfi_end(checked);
+    for (uint64_t address = TINY_CODE_START; address < TINY_CODE_END; address += 7)
+        frame_tables_row(&tables, address, &(struct frame_row){0});
+}
+
 static void run(struct cursor input)
 {
     cleanup(buffer_deinit) struct buffer image = {0};
@@ -44,6 +61,7 @@ static void run(struct cursor input)
         error_destroy(error);
         return;
     }
+    read_rows(&module->file);
     struct capture_writer *writer = capture_writer_create(STDOUT_FILENO, "nowhere");
     for (uint64_t address = TINY_CODE_START; address < TINY_CODE_END; address += 7) {
         struct location *location = location_get(module, address);

@@ -38,7 +38,7 @@ static void run(struct cursor input)
 static const struct {
     uint16_t machine;
     size_t word;
-} processors[] = {
+} architectures[] = {
     {EM_X86_64, 8}, {EM_AARCH64, 8}, {EM_PPC64, 8}, {EM_RISCV, 8}, {EM_ARM, 4},
 };
 
@@ -65,7 +65,7 @@ static void put_note(struct buffer *notes, uint32_t type, struct buffer *body, s
 static void put_notes(struct buffer *notes, size_t word, bool lists_files)
 {
     cleanup(buffer_deinit) struct buffer body = {0};
-    /* Each processor has SP and PC elsewhere, so three threads try three patterns. */
+    /* Each architecture has SP and PC elsewhere, so three threads try three patterns. */
     for (uint32_t thread = 0; thread < 3; thread++) {
         PUT_WORDS(&body, 4, 0, 0, 0, SIGABRT);
         PUT_WORDS(&body, word, 0, 0);
@@ -103,7 +103,7 @@ static void put_segment(struct buffer *out, size_t word, Elf64_Phdr segment)
 
 static void seed(unsigned number, struct buffer *input)
 {
-    size_t word = processors[number / 2].word;
+    size_t word = architectures[number / 2].word;
     cleanup(buffer_deinit) struct buffer notes = {0};
     cleanup(buffer_deinit) struct buffer vdso = {0};
     put_notes(&notes, word, number % 2);
@@ -115,7 +115,7 @@ static void seed(unsigned number, struct buffer *input)
     size_t segment_size = word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
     buffer_put(input, vdso.data, EI_NIDENT);
     input->data[EI_CLASS] = word == 8 ? ELFCLASS64 : ELFCLASS32;
-    PUT_WORDS(input, 2, ET_CORE, processors[number / 2].machine, EV_CURRENT, 0);
+    PUT_WORDS(input, 2, ET_CORE, architectures[number / 2].machine, EV_CURRENT, 0);
     PUT_WORDS(input, word, 0, header_size, 0);
     PUT_WORDS(input, 2, 0, 0, header_size, segment_size, 3, 0, 0, 0);
 
@@ -132,4 +132,4 @@ static void seed(unsigned number, struct buffer *input)
     buffer_put(input, vdso.data, vdso.size);
 }
 
-const struct fuzz_target core_target = {"core", run, seed, 2 * ARRAY_SIZE(processors), 1500};
+const struct fuzz_target core_target = {"core", run, seed, 2 * ARRAY_SIZE(architectures), 1500};

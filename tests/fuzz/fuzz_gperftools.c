@@ -1,4 +1,4 @@
-/* The CPU profiles of gperftools. */
+/* The CPU and heap profiles of gperftools. */
 #include "fuzz.h"
 #include "import/gperftools.h"
 
@@ -8,7 +8,7 @@ static void run(struct cursor input)
     struct str contents = {(const char *)input.position, input.left};
     error_destroy(gperftools_parse(contents, "input", &profile));
     vector_for_each(record, &profile.records)
-        assert(record->count && record->depth &&
+        assert((!profile.period_us || (record->count && record->depth)) &&
                record->first + record->depth <= profile.addresses.size);
     vector_for_each(address, &profile.addresses) {
         const struct gperftools_mapping *mapping = gperftools_mapping_at(&profile, *address);
@@ -20,7 +20,10 @@ static void seed(unsigned number, struct buffer *input)
 {
     static const uint64_t slots[] = {0, 3, 0, 10000, 0, 5, 2, 0x1010, 0x3020, 1, 1, 9, 0, 1, 0};
     size_t size = number & 1 ? 4 : 8;
-    for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+    if (number == 4)
+        buffer_printf(input, "heap profile: 1: 64 [ 3: 192] @ heap_v2/524288\n"
+                             " 1: 64 [ 3: 192] @ 0x1010 0x3020\n\nMAPPED_LIBRARIES:\n");
+    for (size_t i = 0; number < 4 && i < ARRAY_SIZE(slots); i++)
         buffer_put_le(input, number & 2 ? __builtin_bswap64(slots[i]) >> (64 - 8 * size) : slots[i],
                       size);
     buffer_printf(input, " build=/none/app\n1000-2000 r-xp 00000000 08:01 12 $build\n"
@@ -28,4 +31,4 @@ static void seed(unsigned number, struct buffer *input)
                          "5000-6000 rw-p 00000000 00:00 0\n");
 }
 
-const struct fuzz_target gperftools_target = {"gperftools", run, seed, 4, 20000};
+const struct fuzz_target gperftools_target = {"gperftools", run, seed, 5, 20000};

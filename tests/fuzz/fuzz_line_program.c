@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "fuzz.h"
-#include "symbols/line_program.h"
+#include "symbols/dwarf/line_program.h"
 
 static void check_address(const struct line_program *program, uint64_t address)
 {

@@ -23,7 +23,7 @@ static void run(struct cursor input)
     static const int32_t positions[] = {-2, 0, 1, 2, 6, 16, 40, 300, 5000, INT32_MAX};
     struct cursor lines = cursor_make(contents[CODE_LINES].data, contents[CODE_LINES].size);
     for (size_t i = 0; i < ARRAY_SIZE(positions); i++) {
-        uint32_t line = python_line(minor, lines, code.first_line, positions[i]);
+        uint32_t line = line_table_find(minor, lines, code.first_line, positions[i]).line;
         assert(line <= INT32_MAX);
     }
 }

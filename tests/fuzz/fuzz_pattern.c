@@ -1,7 +1,7 @@
 /* The patterns of --show and --hide, and of -F and its kin. The input is that, a name and a path.
  */
 #include "analysis/pattern.h"
-#include "base/call_rules.h"
+#include "base/text/call_rules.h"
 #include "fuzz.h"
 
 static void run(struct cursor input)
@@ -12,10 +12,13 @@ static void run(struct cursor input)
 
     cleanup(pattern_list_deinit) struct pattern_list list = {0};
     if (pattern_list_add(&list, text) && !strpbrk(text, ",@"))
-        assert(pattern_list_matches(&list, text, path)); /* a pattern matches its own text */
-    pattern_list_matches(&list, name, path);
+        assert(pattern_list_matches(&list, text, path, "")); /* a pattern matches its own text */
+    pattern_list_matches(&list, name, path, "");
 
-    for (enum pattern_syntax syntax = SYNTAX_REGEX; syntax <= SYNTAX_GLOB; syntax++) {
+    /* Nested repeats make libc's regcomp take exponential time and memory. */
+    bool is_cheap = strlen(text) <= 14 && !strchr(text, '{');
+    for (enum pattern_syntax syntax = is_cheap ? SYNTAX_REGEX : SYNTAX_GLOB; syntax <= SYNTAX_GLOB;
+         syntax++) {
         cleanup(call_rules_deinit) struct call_rules rules = {.syntax = syntax};
         call_rules_add(&rules, CALL_MARK_ONLY, text);
         struct error *error = call_rules_compile(&rules);

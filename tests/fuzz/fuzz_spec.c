@@ -1,6 +1,6 @@
 /* The specs of -A and -R, and the other values that options take. */
 #include "analysis/view_options.h"
-#include "cli/view_flags.h"
+#include "cli/flags/view.h"
 #include "fuzz.h"
 #include "trace/native/rules.h"
 
@@ -21,8 +21,8 @@ static void run(struct cursor input)
     parse_as_rule(text, RULE_ARGUMENTS);
     parse_as_rule(text, RULE_RESULT);
 
-    static option_parser *const parsers[] = {option_count,    option_number, option_percent,
-                                             option_duration, option_size,   option_range};
+    static option_parser *const parsers[] = {option_count,    option_whole, option_percent,
+                                             option_duration, option_size,  option_range};
     for (size_t i = 0; i < ARRAY_SIZE(parsers); i++) {
         struct time_range room;
         error_destroy(parsers[i](&(struct cli_option){.value = "VALUE"}, text, &room));

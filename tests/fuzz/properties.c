@@ -1,7 +1,11 @@
 /* What holds for every capture, tried on random ones with fixed seeds. */
+#include <sys/mman.h>
+
 #include "../unit/unit.h"
-#include "analysis/profile.h"
+#include "analysis/totals/profile.h"
 #include "base/cleanup.h"
+#include "capture/merge.h"
+#include "export/writers.h"
 #include "random_capture.h"
 
 enum {
@@ -72,29 +76,29 @@ static size_t read_events(const struct capture *capture, const struct random_cap
     return count;
 }
 
-static size_t read_steps(const struct capture *capture, const struct random_capture *written,
-                         thread_id thread)
+static size_t read_records(const struct capture *capture, const struct random_capture *written,
+                           thread_id thread)
 {
-    cleanup(capture_steps_deinit) struct capture_steps steps;
-    capture_steps_init(&steps, capture, thread);
+    cleanup(call_reader_deinit) struct call_reader records;
+    call_reader_init(&records, capture, thread);
     size_t count = 0;
-    struct capture_step step;
-    for (;
-         (steps.next_block || steps.columns[COLUMN_STEPS].left) && capture_next_step(&steps, &step);
+    struct call_record record;
+    for (; (records.next_block || records.columns[COLUMN_CODES].left) &&
+           call_reader_next(&records, &record);
          count++) {
-        assert_true(count < written->steps[thread].size);
-        const struct capture_step *expected = &written->steps[thread].data[count];
-        assert_same(&step, expected, time_ns);
-        assert_same(&step, expected, kind);
-        assert_same(&step, expected, frame);
-        assert_same(&step, expected, inherited);
-        assert_same(&step, expected, ending);
-        assert_same(&step, expected, lost);
-        assert_same(&step, expected, line);
+        assert_true(count < written->records[thread].size);
+        const struct call_record *expected = &written->records[thread].data[count];
+        assert_same(&record, expected, time_ns);
+        assert_same(&record, expected, kind);
+        assert_same(&record, expected, frame);
+        assert_same(&record, expected, inherited);
+        assert_same(&record, expected, ending);
+        assert_same(&record, expected, lost);
+        assert_same(&record, expected, line);
     }
-    while (capture_next_step(&steps, &step)) /* the reader closes what a cut left open */
-        assert_true(step.kind == STEP_EXIT && step.ending == CALL_UNFINISHED);
-    assert_false(steps.damaged);
+    while (call_reader_next(&records, &record)) /* the reader closes what a cut left open */
+        assert_true(record.kind == CALL_EXIT && record.ending == CALL_UNFINISHED);
+    assert_false(records.damaged);
     return count;
 }
 
@@ -108,7 +112,8 @@ TEST(what_is_written_is_read)
         assert_int_equal(read_samples(&example.capture, written), written->samples.size);
         assert_int_equal(read_events(&example.capture, written), written->events.size);
         for (thread_id id = 1; id <= RANDOM_THREADS; id++)
-            assert_int_equal(read_steps(&example.capture, written, id), written->steps[id].size);
+            assert_int_equal(read_records(&example.capture, written, id),
+                             written->records[id].size);
     }
 }
 
@@ -124,7 +129,7 @@ static void check_prefix(const struct random_capture *written, uint64_t size)
     assert_false(capture.complete);
     size_t samples = read_samples(&capture, written), events = read_events(&capture, written);
     for (thread_id id = 1; id < capture.threads.size; id++)
-        read_steps(&capture, written, id);
+        read_records(&capture, written, id);
     vector_for_each(flush, &written->flushes)
         assert_true(flush->file_size > size ||
                     (samples >= flush->samples && events >= flush->events));
@@ -157,9 +162,9 @@ static uint64_t traced_ns(const struct random_capture *written)
     uint64_t total = 0;
     for (thread_id thread = 1; thread <= RANDOM_THREADS; thread++) {
         int depth = 0;
-        vector_for_each(step, &written->steps[thread]) {
-            total += depth ? step->time_ns - step[-1].time_ns : 0;
-            depth += (step->kind == STEP_ENTRY) - (step->kind == STEP_EXIT);
+        vector_for_each(record, &written->records[thread]) {
+            total += depth ? record->time_ns - record[-1].time_ns : 0;
+            depth += (record->kind == CALL_ENTRY) - (record->kind == CALL_EXIT);
         }
     }
     return total;
@@ -169,11 +174,11 @@ static uint64_t traced_ns(const struct random_capture *written)
 static uint64_t shown_ns(const struct capture *capture, const struct view_options *options)
 {
     cleanup(profile_deinit) struct profile profile;
-    profile_init(&profile, capture, options);
+    profile_init(&profile, capture, options, TREE_WHOLE);
     uint64_t sum = 0;
     vector_for_each(node, &profile.tree.nodes)
-        sum += node->self_ns;
-    assert_int_equal(sum, profile.total_ns);
+        sum += node->self;
+    assert_int_equal(sum, profile.total);
     return sum;
 }
 
@@ -204,7 +209,7 @@ static void check_parts(const struct capture *capture, struct view_options whole
     uint64_t by_thread = 0, by_time = 0;
     for (uint32_t i = 1; i <= RANDOM_THREADS; i++) {
         struct view_options part = whole;
-        part.tid = capture->threads.data[i].tid;
+        part.tids = (tid_list){.data = &capture->threads.data[i].tid, .size = 1};
         by_thread += shown_ns(capture, &part);
 
         uint64_t slice = (capture->end_ns - capture->session.start_ns) / RANDOM_THREADS + 1;
@@ -230,6 +235,31 @@ TEST(threads_and_time_ranges_add_up_to_the_whole)
     }
 }
 
+TEST(merging_changes_no_record)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        cleanup(example_deinit) struct example example;
+        example_init(&example, seed, seed % 3 != 0, seed % 3 != 1);
+        auto_close int fd = memfd_create("merged", MFD_CLOEXEC);
+        cleanup(merge_deinit) struct merge merge = {.writer = capture_writer_create(fd, "merged")};
+        merge_plan(&merge, &example.capture);
+        assert_null(merge_add(&merge, &example.capture));
+        assert_null(merge_finish(&merge));
+        capture_writer_destroy(merge.writer);
+        cleanup(capture_deinit) struct capture merged = {0};
+        assert_null(capture_open_recorded(fd, "merged", &merged));
+
+        struct view_options options = {.mode = MODE_WALL};
+        struct stream before = {.fd = -1}, after = {.fd = -1};
+        export_jsonl(&example.capture, &options, &before);
+        export_jsonl(&merged, &options, &after);
+        assert_true(before.buffer.size > 0);
+        assert_string_equal(buffer_str(&before.buffer).data, buffer_str(&after.buffer).data);
+        buffer_deinit(&before.buffer);
+        buffer_deinit(&after.buffer);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +267,7 @@ int main(void)
         cmocka_unit_test(any_prefix_opens_with_all_that_was_flushed),
         cmocka_unit_test(every_view_of_samples_conserves_time),
         cmocka_unit_test(threads_and_time_ranges_add_up_to_the_whole),
+        cmocka_unit_test(merging_changes_no_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

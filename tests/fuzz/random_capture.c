@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "capture/track.h"
+#include "capture/write/track.h"
 #include "dice.h"
 
 enum {
@@ -18,6 +18,7 @@ struct author {
     uint64_t now_ns;
     struct capture_frame frames[FRAME_COUNT];
     frame_id ids[FRAME_COUNT];
+    uint32_t depths[RANDOM_THREADS + 1]; /* open calls */
 };
 
 static string_id text(struct author *author, const char *contents)
@@ -64,6 +65,7 @@ static void define_threads(struct author *author)
 {
     struct capture_session session = {.start_ns = START_NS, .wall_offset_ns = 1 << 30};
     session.backend = text(author, author->out->has_calls ? "agent" : "bpf");
+    session.kind = author->out->has_calls ? CAPTURE_TRACED : CAPTURE_SAMPLED;
     session.period_ns = author->out->has_samples ? 1000 : 0;
     capture_set_session(author->writer, &session);
     process_id process = 0;
@@ -156,39 +158,41 @@ static void add_event(struct author *author)
     author->now_ns += event.duration_ns;
 }
 
-static void add_step(struct author *author, thread_id thread, bool must_exit)
+static void add_call_record(struct author *author, thread_id thread, bool must_exit)
 {
     struct capture_track *track = capture_track(author->writer, thread);
-    struct capture_step step = {.time_ns = author->now_ns += any_duration(author)};
+    struct call_record record = {.time_ns = author->now_ns += any_duration(author)};
     struct str value = str_from("'a value'");
     uint64_t variant = roll(&author->dice, 4), choice = roll(&author->dice, 8);
-    if (!must_exit && (!capture_track_depth(track) || choice < 3)) {
-        step.kind = STEP_ENTRY;
-        step.frame = PICK(&author->dice, author->ids);
-        step.inherited = variant == 0;
-        if (step.inherited)
-            capture_enter_inherited(track, step.time_ns, step.frame);
+    if (!must_exit && (!author->depths[thread] || choice < 3)) {
+        record.kind = CALL_ENTRY;
+        author->depths[thread]++;
+        record.frame = PICK(&author->dice, author->ids);
+        record.inherited = variant == 0;
+        if (record.inherited)
+            capture_enter_inherited(track, record.time_ns, record.frame);
         else if (variant == 1)
-            capture_enter_with(track, step.time_ns, step.frame, &value, 1);
+            capture_enter_with(track, record.time_ns, record.frame, &value, 1);
         else
-            capture_enter(track, step.time_ns, step.frame);
+            capture_enter(track, record.time_ns, record.frame);
     } else if (must_exit || choice < 6) {
-        step.kind = STEP_EXIT;
-        step.ending = variant == 3 ? CALL_RETURNED : (enum call_ending)variant;
+        record.kind = CALL_EXIT;
+        author->depths[thread]--;
+        record.ending = variant == 3 ? CALL_RETURNED : (enum call_ending)variant;
         if (variant == 3)
-            capture_exit_with(track, step.time_ns, value);
-        else if (step.ending == CALL_RETURNED)
-            capture_exit(track, step.time_ns);
+            capture_exit_with(track, record.time_ns, value);
+        else if (record.ending == CALL_RETURNED)
+            capture_exit(track, record.time_ns);
         else
-            capture_exit_as(track, step.time_ns, step.ending);
+            capture_exit_as(track, record.time_ns, record.ending);
     } else if (choice == 6) {
-        step.kind = STEP_LINE;
-        capture_mark_line(track, step.time_ns, step.line = 1 + (uint32_t)variant);
+        record.kind = CALL_LINE;
+        capture_mark_line(track, record.time_ns, record.line = 1 + (uint32_t)variant);
     } else {
-        step.kind = STEP_LOST;
-        capture_mark_lost(track, step.time_ns, step.lost = 1 + variant);
+        record.kind = CALL_LOST;
+        capture_mark_lost(track, record.time_ns, record.lost = 1 + variant);
     }
-    vector_push(&author->out->steps[thread], step);
+    vector_push(&author->out->records[thread], record);
 }
 
 static void flush(struct author *author, bool is_last)
@@ -211,14 +215,14 @@ void random_capture_write(struct random_capture *capture)
         for (int i = 0; i < 12 && capture->has_samples; i++)
             add_sample(&author);
         for (int i = 0; i < 24 && capture->has_calls; i++)
-            add_step(&author, any_thread(&author), false);
+            add_call_record(&author, any_thread(&author), false);
         for (int i = 0; i < 6; i++)
             add_event(&author);
         flush(&author, false);
     }
     for (thread_id thread = 1; thread <= RANDOM_THREADS && capture->has_calls; thread++) {
-        while (capture_track_depth(capture_track(author.writer, thread)))
-            add_step(&author, thread, true);
+        while (author.depths[thread])
+            add_call_record(&author, thread, true);
     }
     flush(&author, true);
     capture_writer_destroy(author.writer);
@@ -231,5 +235,5 @@ void random_capture_deinit(struct random_capture *capture)
     vector_deinit(&capture->events);
     vector_deinit(&capture->flushes);
     for (thread_id thread = 1; thread <= RANDOM_THREADS; thread++)
-        vector_deinit(&capture->steps[thread]);
+        vector_deinit(&capture->records[thread]);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "capture/steps.h"
+#include "capture/read/call_reader.h"
 
 enum {
     RANDOM_THREADS = 3, /* their ids count from 1 */
@@ -30,7 +30,7 @@ struct random_capture {
     int fd;
     VECTOR(struct written_sample) samples;
     VECTOR(struct capture_event) events;
-    VECTOR(struct capture_step) steps[RANDOM_THREADS + 1]; /* without their values */
+    VECTOR(struct call_record) records[RANDOM_THREADS + 1]; /* without their values */
     VECTOR(struct written_flush) flushes;
 };
 

@@ -7,7 +7,7 @@
 #include <glob.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "dice.h"
 #include "fuzz.h"
 

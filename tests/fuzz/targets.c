@@ -1,25 +1,28 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "fuzz.h"
 
+/* CMakeLists.txt and scripts/fuzz read one target from each line. */
+/* clang-format off */
 const struct fuzz_target *const fuzz_targets[] = {
     &capture_target,
     &snapshot_target,
     &line_table_target,
     &cfi_target,
     &core_target,
+    &heap_target,
     &perf_map_target,
     &jitdump_target,
     &gperftools_target,
     &pattern_target,
     &spec_target,
     &line_program_target,
-    &zip_target,
     NULL,
 };
+/* clang-format on */
 
 const struct fuzz_target *fuzz_choose(const char *name)
 {

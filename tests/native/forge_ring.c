@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "abi/trace_event.h"
-#include "abi/trace_ring.h"
+#include "abi/trace/trace_event.h"
+#include "abi/trace/trace_ring.h"
 
 enum {
     RECORDS = TRACE_RING_SIZE / sizeof(struct trace_record),
@@ -45,7 +45,7 @@ static bool await_reader(uint32_t index)
 {
     const volatile struct trace_slot *slot = &control->slots[index];
     while (slot->state == SLOT_LIVE && slot->tail != slot->head) {
-        if (!trace_is_alive(&control->reader))
+        if (!life_is_held(&control->reader))
             exit(1);
         usleep(1000);
     }

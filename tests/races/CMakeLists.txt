@@ -7,7 +7,7 @@ if(PYWEFT_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT HAS_THREAD_SANITIZER)
   return()
 endif()
 
-set(RING_SOURCES agent/ring.c trace/channel.c trace/drain.c trace/session.c trace/threads.c)
+set(RING_SOURCES agent/ring.c inject/channel.c inject/shared_file.c trace/drain.c trace/session.c trace/state.c trace/threads.c)
 list(TRANSFORM RING_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_executable(test_ring_races rings.c ${RING_SOURCES})
 target_compile_options(test_ring_races PRIVATE -fsanitize=thread)

@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 
 #include "../unit/unit.h"
-#include "abi/trace_clock.h"
+#include "abi/trace/trace_clock.h"
 #include "agent/ring.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "capture/steps.h"
+#include "capture/read/call_reader.h"
 #include "trace/session.h"
 
 enum {
@@ -20,6 +20,13 @@ enum {
 };
 
 struct agent agent;
+bool sandbox_is_active;
+
+bool sandbox_allows(long number, const long arguments[6])
+{
+    (void)number, (void)arguments;
+    abort(); /* only a seccomp filter leads here */
+}
 
 bool agent_thread_reopen(struct agent_thread *thread)
 {
@@ -98,7 +105,7 @@ static void start(struct trace_session *session, uint32_t index, struct writer *
     slot->tid = (1 << 30) + index;
     agent.control->slots_used = index + 1;
     *writer = (struct writer){
-        .thread.ring = {.data = trace_channel_ring(&session->channel, index), .slot = slot}};
+        .thread.ring = {.data = shared_file_part(&session->channel.file, index), .slot = slot}};
     assert_int_equal(pthread_create(&writer->handle, NULL, write_calls, writer), 0);
 }
 
@@ -106,7 +113,7 @@ static void start(struct trace_session *session, uint32_t index, struct writer *
 static void await_full_ring(struct trace_session *session)
 {
     struct trace_slot *slot = &agent.control->slots[0];
-    while (trace_is_alive(&slot->life) && !__atomic_load_n(&slot->wants_room, __ATOMIC_RELAXED) &&
+    while (life_is_held(&slot->life) && !__atomic_load_n(&slot->wants_room, __ATOMIC_RELAXED) &&
            __atomic_load_n(&slot->request, __ATOMIC_RELAXED) % 4 != REQUEST_ASKED &&
            __atomic_load_n(&slot->lost, __ATOMIC_RELAXED) == session->threads[0]->lost) {
         trace_channel_beat(&session->channel);
@@ -117,16 +124,16 @@ static void await_full_ring(struct trace_session *session)
 
 static void assert_all_calls(const struct capture *capture, thread_id thread)
 {
-    cleanup(capture_steps_deinit) struct capture_steps steps;
-    capture_steps_init(&steps, capture, thread);
+    cleanup(call_reader_deinit) struct call_reader steps;
+    call_reader_init(&steps, capture, thread);
     int calls = 0, returns = 0;
-    for (struct capture_step step; capture_next_step(&steps, &step);) {
-        returns += step.kind == STEP_EXIT && step.ending == CALL_RETURNED;
-        if (step.kind != STEP_ENTRY)
+    for (struct call_record step; call_reader_next(&steps, &step);) {
+        returns += step.kind == CALL_EXIT && step.ending == CALL_RETURNED;
+        if (step.kind != CALL_ENTRY)
             continue;
         char expected[FILLER_LIMIT + 16];
         struct str value;
-        assert_true(capture_next_value(&step.values, &value));
+        assert_true(call_values_next(&step.values, &value));
         assert_true(str_equal(value, (struct str){expected, argument_of(calls++, expected)}));
     }
     assert_int_equal(calls, CALLS);
@@ -138,11 +145,11 @@ static void run(enum full_ring_policy policy)
     struct trace_options options = {
         .debug_directories = &(directory_list){0}, .no_schedule = true, .full_ring = policy};
     cleanup(trace_session_destroy) struct trace_session *session = NULL;
-    cleanup(module_table_deinit) struct module_table modules = {0};
     auto_close int fd = memfd_create("capture", MFD_CLOEXEC);
     struct capture_writer *output = capture_writer_create(fd, "memory");
+    cleanup(registry_deinit) struct registry registry = {.writer = output};
     assert_null(trace_session_create(&options, &session));
-    assert_null(trace_session_start(session, output, &modules, NULL, getpid()));
+    assert_null(trace_session_start(session, &registry, getpid()));
     struct trace_control *control = session->channel.control;
     struct agent_process process = {0};
     agent = (struct agent){.control = control, .settings = control->settings, .process = &process};
@@ -151,7 +158,7 @@ static void run(enum full_ring_policy policy)
     for (uint32_t i = 0; i < WRITERS; i++)
         start(session, i, &writers[i]);
     do {
-        trace_session_step(session, clock_now());
+        trace_session_advance(session, clock_now());
         await_full_ring(session);
     } while (session->thread_ids.size);
 
@@ -160,7 +167,7 @@ static void run(enum full_ring_policy policy)
         pthread_join(writers[i].handle, NULL);
         lost += writers[i].lost;
     }
-    trace_session_finish(session, false);
+    session->source.methods->finish(&session->source, false);
     assert_null(capture_writer_finish(output, clock_now()));
     assert_int_equal(capture_writer_totals(output).losses, lost);
     capture_writer_destroy(output);

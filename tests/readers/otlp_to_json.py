@@ -25,7 +25,9 @@ def decode(data):
     for field in tables.DESCRIPTOR.fields:
         table = getattr(tables, field.name)
         elements = [each if isinstance(each, str) else each.SerializeToString() for each in table]
-        assert not elements[0] and len(set(elements)) == len(elements), field.name
+        assert len(set(elements)) == len(elements), field.name
+        assert not elements[0] or field.name == "link_table", field.name
+    assert (tables.link_table[0].trace_id, tables.link_table[0].span_id) == (bytes(16), bytes(8))
     strings = tables.string_table
 
     def frame(location):
@@ -44,16 +46,26 @@ def decode(data):
         indexes = tables.stack_table[sample.stack_index].location_indices
         return [frame(tables.location_table[index]) for index in reversed(indexes)]
 
+    def labels(sample):
+        attributes = [tables.attribute_table[index] for index in sample.attribute_indices]
+        found = {strings[each.key_strindex]: each.value.string_value for each in attributes}
+        if sample.link_index:
+            link = tables.link_table[sample.link_index]
+            found.update(trace_id=link.trace_id.hex(), span_id=link.span_id.hex())
+        return found
+
     (resource,) = request.resource_profiles
     (scope,) = resource.scope_profiles
     (profile,) = scope.profiles
-    kind = profile.sample_type
+    kind, period_kind = profile.sample_type, profile.period_type
     return {
         "labels": {each.key: each.value.string_value for each in resource.resource.attributes},
         "scope": scope.scope.name,
         "type": f"{strings[kind.type_strindex]}/{strings[kind.unit_strindex]}",
         "time_ns": profile.time_unix_nano,
         "duration_ns": profile.duration_nano,
+        "period_type": f"{strings[period_kind.type_strindex]}/{strings[period_kind.unit_strindex]}",
+        "sample_labels": [labels(sample) for sample in profile.samples],
         "period": profile.period,
         "samples": [[stack(sample), *sample.values] for sample in profile.samples],
     }

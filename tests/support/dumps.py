@@ -11,7 +11,7 @@ NAMES = {"MainThread", "first", "second", "alone", "nested", "größe", "poller"
 
 
 def schedules(pid):
-    """Each thread's state, and how often it has left a processor."""
+    """Each thread's state, and how often it has left a CPU."""
     keys = ["State", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"]
     statuses = {int(tid): status(tid) for tid in os.listdir(f"/proc/{pid}/task")}
     return {tid: [fields[key] for key in keys] for tid, fields in statuses.items()}

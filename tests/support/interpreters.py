@@ -17,7 +17,8 @@ from pathlib import Path
 
 from support import IN_CI, unavailable
 
-CONDA = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pyweft" / "pythons"
+CACHES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CONDA = CACHES / "pyweft" / "pythons"
 PYENV = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions"
 SYSTEM = {"system": Path("/usr/bin/python3"), "system-dbg": Path("/usr/bin/python3-dbg")}
 

@@ -10,16 +10,22 @@ import time
 from pathlib import Path
 
 from support import workload
+from support.interpreters import CACHES
 from support.processes import children, environment, finish, status, wait_until
 
 MODES = {
     "record-bpf": "record --backend bpf --",
+    "record-in-process": "record --backend in-process --",
     "record-ptrace": "record --backend ptrace --",
+    "memory-in-process": "record --backend in-process --memory-interval 64K --",
     "trace": "trace --",
     "attach-bpf": "record --backend bpf -p",
+    "attach-in-process": "record --backend in-process -p",
     "attach-ptrace": "record --backend ptrace -p",
+    "memory-bpf": "record --backend bpf --memory -p",
     "attach-trace": "trace -P PyObject_Repr -p",
     "watch-bpf": "watch --backend bpf --dir . -p",
+    "watch-in-process": "watch --backend in-process --dir . -p",
     "watch-ptrace": "watch --backend ptrace --dir . -p",
 }
 FAULTS = ["kill-pyweft", "kill-target", "stop-pyweft", "stop-target"]
@@ -82,7 +88,7 @@ class Round:
             *options,
             *["-q", "--no-symbolize", joint],
             *(command if self.launches else [self.target.pid]),
-            env=environment(TMPDIR=self.scratch, HOME=self.scratch),
+            env=environment(TMPDIR=self.scratch, HOME=self.scratch, XDG_CACHE_HOME=CACHES),
         )
         if self.launches:
             self.target = self.recorder
@@ -158,7 +164,7 @@ class Round:
         if not self.launches:
             self.target.wait()
         result = finish(self.recorder)
-        assert result.returncode == (128 + signal.SIGKILL if self.launches else 0), result
+        assert result.returncode == (-signal.SIGKILL if self.launches else 0), result
         self.check_whole(programs)
 
     def stop(self, pid, pause):

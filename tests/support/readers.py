@@ -80,7 +80,6 @@ def speedscope_rows(browser, path):
     loader = path.with_suffix(".js")
     data = json.dumps(base64.b64encode(path.read_bytes()).decode())
     loader.write_text(f"speedscope.loadFileFromBase64({json.dumps(path.name)}, {data})")
-    browser.call("Page.navigate", url="about:blank")
     browser.open(page, f"#localProfilePath={loader}&view=sandwich")
     rows = "[...document.querySelectorAll('tr:has(td)')]"
     cells = f"{rows}.map(row => [...row.cells].map(cell => cell.innerText))"
@@ -115,12 +114,16 @@ class Slice(NamedTuple):
     details: dict
 
 
-def perfetto_slices(processes, path):
-    """Decodes with protoc, and follows the rules for interning and nesting."""
+def perfetto_packets(processes, path):
     command = [need_command("protoc"), "-I", ROOT / "tests" / "readers", "--decode=Trace"]
     with path.open("rb") as file:
         text = output(processes, *command, "perfetto.proto", stdin=file)
-    packets = _parse_text_format(iter(text.splitlines()))["packet"]
+    return _parse_text_format(iter(text.splitlines()))["packet"]
+
+
+def perfetto_slices(processes, path):
+    """Decodes with protoc, and follows the rules for interning and nesting."""
+    packets = perfetto_packets(processes, path)
     assert packets[0]["sequence_flags"] == [1]
     tables, tracks, stacks, latest, slices = defaultdict(dict), {}, defaultdict(list), {}, []
     for packet in packets:
@@ -136,7 +139,10 @@ def perfetto_slices(processes, path):
             (time,), (uuid,), (kind,) = packet["timestamp"], event["track_uuid"], event["type"]
             assert packet["sequence_flags"] == [2] and time >= latest.get(uuid, 0)
             latest[uuid], stack = time, stacks[uuid]
+            if kind == "COUNTER":
+                continue
             if kind != "SLICE_END":
+                assert len(stack) < 512, "Perfetto would drop this slice, and honour its end"
                 names = stack[-1].stack if stack else ()
                 names += tuple(tables["event_names"][event["name_iid"][0]]["name"])
                 stack.append(Slice(tracks[uuid], names, time, 0, {}))
@@ -162,8 +168,9 @@ def slice_functions(slices):
     for piece in slices:
         if isinstance(piece.track, int):
             *callers, name = piece.stack
-            own[name] += piece.duration
-            total[name] += 0 if name in callers else piece.duration
+            weight = piece.details.get("weight_ns", piece.duration)
+            own[name] += weight
+            total[name] += 0 if name in callers else weight
             if callers:
-                own[callers[-1]] -= piece.duration
+                own[callers[-1]] -= weight
     return {name: (own[name], total[name]) for name in total}

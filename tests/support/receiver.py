@@ -1,4 +1,4 @@
-"""A Pyroscope and OTLP server on loopback, whose answers a test scripts."""
+"""A Pyroscope and OTLP server on loopback, with Pyroscope's limits. A test scripts its answers."""
 
 import gzip
 import http.server
@@ -31,13 +31,68 @@ class Answer(NamedTuple):
     body: bytes = b""
 
 
+def _fields(message):
+    """The numbers and values of a Protocol Buffers message's fields."""
+    position = 0
+
+    def varint():
+        nonlocal position
+        value = shift = 0
+        while True:
+            byte = message[position]
+            position, value, shift = position + 1, value | (byte & 127) << shift, shift + 7
+            if byte < 128:
+                return value
+
+    while position < len(message):
+        key = varint()
+        if key & 7 == 0:
+            yield key >> 3, varint()
+        else:
+            size = 8 if key & 7 == 1 else varint()
+            position += size
+            yield key >> 3, message[position - size : position]
+
+
+def _parts(message, *numbers):
+    found = [message]
+    for number in numbers:
+        found = [value for each in found for field, value in _fields(each) if field == number]
+    return found
+
+
+class Limits:
+    """Pyroscope's defaults. The Collector's one limit, 20 MiB, lies far beyond them."""
+
+    BURST, RATE, ROWS = 2 << 20, 4 << 20, 16000
+
+    def __init__(self):
+        self._allowance, self._time = self.BURST, time.monotonic()
+
+    def refusal(self, request):
+        """None for a request within them."""
+        body, is_otlp = gzip.decompress(request.body), request.path.endswith(PATHS["otlp"])
+        rows, size = _parts(body, 1, 2, 2, 2) if is_otlp else _parts(body, 2), len(body)
+        if is_otlp:  # it is measured as pprof, where each row has its own stack
+            stacks = _parts(body, 2, 7)
+            size += sum(len(stacks[_parts(row, 1)[0]]) for row in rows) - sum(map(len, stacks))
+        if len(rows) > self.ROWS:
+            return Answer(500 if is_otlp else 422, body=b"the profile exceeds the samples limit\n")
+        earned, self._time = (request.time - self._time) * self.RATE, request.time
+        self._allowance = min(self._allowance + earned, self.BURST)
+        if size > self._allowance:
+            return Answer(500 if is_otlp else 429, body=b"push rate limit (4.0 MiB) exceeded\n")
+        self._allowance -= size
+        return None
+
+
 class Receiver:
     """Its port is taken at once, and refuses connections until `start`."""
 
     def __init__(self, tls=None):
         self.requests, self.accepted = [], []
         self.answer = lambda request: Answer(200)
-        receiver = self
+        receiver, limits = self, Limits()
 
         class Handler(http.server.BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
@@ -50,7 +105,7 @@ class Receiver:
                 query = dict(parse_qsl(url.query))
                 request = Request(url.path, query, dict(self.headers), body, time.monotonic())
                 receiver.requests.append(request)
-                answer = receiver.answer(request)
+                answer = limits.refusal(request) or receiver.answer(request)
                 if answer.status == 200:
                     receiver.accepted.append(request)
                 if not answer.status:
@@ -136,3 +191,18 @@ def pushed_stacks(processes, protocol, requests):
         stack = tuple(name.strip() for name in reversed(names.splitlines()))
         stacks[stack] += int(value.removesuffix("ns"))
     return stacks
+
+
+def pushed_labels(processes, protocol, requests):
+    """Nanoseconds by a sample's labels, as a sorted tuple of pairs."""
+    totals = Counter()
+    if protocol == "otlp":
+        for profile in otlp_profiles(processes, requests):
+            for labels, (_, ns) in zip(profile["sample_labels"], profile["samples"]):
+                totals[tuple(sorted(labels.items()))] += ns
+        return totals
+    text = pprof_text(processes, requests, "-traces", "-unit=ns")
+    for trace in re.split(r"-+\+-+\n", text)[1:-1]:
+        labels = re.findall(r"^ *([\w.]+):  (.*)$", trace, re.MULTILINE)
+        totals[tuple(sorted(labels))] += int(re.search(r"^ *(\d+)ns ", trace, re.MULTILINE)[1])
+    return totals

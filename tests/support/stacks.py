@@ -8,6 +8,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+POOL_MARKER = "[pool thread, inferred]"  # a gap frame, but no loss
+
 
 class Frame(NamedTuple):
     kind: str
@@ -39,7 +41,7 @@ class Sample(NamedTuple):
     weight_ns: int
     frames: tuple[Frame, ...]  # root first
     syscall: str | None = None
-    ready: bool = False  # blocked only for want of a processor
+    ready: bool = False  # blocked only for want of a CPU
     estimated: bool = False
 
     @classmethod
@@ -63,7 +65,7 @@ class Sample(NamedTuple):
 
     @property
     def whole(self):
-        return not self.of_kind("gap")
+        return all(frame.name == POOL_MARKER for frame in self.of_kind("gap"))
 
     def of_kind(self, *kinds):
         return [frame for frame in self.frames if frame.kind in kinds]
@@ -85,6 +87,8 @@ class Sample(NamedTuple):
         if not self.whole or not self.frames or self.frames[0].kind != "native":
             return False
         root = self.frames[0]
+        if root.module == "libc.so":  # musl, where the caller of main or of a thread is the root
+            return root.unnamed
         if root.module.startswith("ld-linux"):
             return root.unnamed or root.name in ("_start", "_dl_start_user")
         if root.module.startswith("libc.so") and (self.tid != self.pid or forked_by_thread):

@@ -104,6 +104,6 @@ def missing(capture, module):
 
 
 def warnings(result):
-    """The log's lines, less the one that opens the summary."""
+    """The log's lines, less ptrace's caution and the one that opens the summary."""
     lines = (line for line in result.stderr.splitlines() if line.startswith("pyweft: "))
-    return [line for line in lines if not re.match(r"pyweft: [\d,]+ samples? in ", line)]
+    return [line for line in lines if not re.match(r"pyweft: ([\d,]+ samples? in|a ptrace) ", line)]

@@ -1,4 +1,4 @@
-"""Writes captures with known contents, from docs/capture-format.md and without pyweft's writer."""
+"""Writes known captures, from docs/internals/capture-format.md and without pyweft's writer."""
 
 import ctypes
 import struct
@@ -16,6 +16,7 @@ _xxh3.restype = ctypes.c_uint64
 class Module(NamedTuple):
     path: str
     flags: int = 0
+    build_id: str = ""
 
 
 class Frame(NamedTuple):
@@ -139,17 +140,19 @@ def _calls_chunk(thread, steps):
 class Synthetic:
     """One process, 100, with one thread, 100, sampled every millisecond unless traced."""
 
-    def __init__(self, backend="bpf", period_ns=MS):
+    def __init__(self, backend="bpf", period_ns=MS, rank=None, host="host"):
         self._calls = []
-        self._last_event = 0
+        self._last_event = self._last_value = 0
         self._definitions = []
         self._events = []
-        self._ids = {kind: {} for kind in (1, 2, 3)}
+        self._ids = {kind: {} for kind in (1, 2, 3, 17, 18)}
         self._stack_count = self._process_count = self._thread_count = 0
         self._last_time = self._last_weight = 0
         self._now = START_NS
-        names = (self._string(text) for text in ("0.0", backend, "host"))
-        self._define(7, *names, period_ns, START_NS, _zigzag(WALL_OFFSET_NS))
+        names = (self._string(text) for text in ("0.0", backend, host))
+        self._define(
+            7, *names, period_ns, START_NS, _zigzag(WALL_OFFSET_NS), 0 if rank is None else rank + 1
+        )
         self.thread(100, self.process(100, "python", "app.py", "a b"), "MainThread")
 
     def _define(self, kind, *fields):
@@ -167,7 +170,8 @@ class Synthetic:
         return self._intern(1, data) if data else 0
 
     def _module(self, module):
-        return self._intern(2, _varints(module.flags, self._string(module.path), 0, 0))
+        path, build_id = self._string(module.path), self._string(module.build_id)
+        return self._intern(2, _varints(module.flags, path, build_id, 0, 0))
 
     def _frame(self, frame):
         module = self._module(frame.module) if frame.module else 0
@@ -175,10 +179,11 @@ class Synthetic:
         fields = (frame.flags, name, file, frame.line, frame.first_line, module, frame.address)
         return self._intern(3, _varints(frame.kind, *fields))
 
-    def process(self, pid, *argv, version="3.13.1", parent=1):
+    def process(self, pid, *argv, version="3.13.1", parent=1, rank=None, costs=()):
         self._process_count += 1
         command = self._string("".join(word + "\0" for word in argv))
-        self._define(5, self._process_count, pid, parent, command, self._string(version))
+        place = 0, 0 if rank is None else rank + 1, *costs
+        self._define(5, self._process_count, pid, parent, command, self._string(version), *place)
         return self._process_count
 
     def thread(self, tid, process=1, name=""):
@@ -193,14 +198,31 @@ class Synthetic:
         self._stack_count += len(frames)
         return self._stack_count
 
-    def add(self, stack, ms=1, state="cpu", thread=1, flags=1, at_ms=None, syscall=""):
+    def _labels(self, labels):
+        strings = [self._string(text) for pair in labels.items() for text in pair]
+        return self._intern(18, _varints(len(labels), *strings)) if labels else 0
+
+    def measure(self, name, unit, counter=False, period=0):
+        return self._intern(17, _varints(self._string(name), self._string(unit), counter, period))
+
+    def value(self, measure, amount, stack=(), thread=1, at_ms=0, address=0, size=0, **labels):
+        time = START_NS + at_ms * MS
+        fields = thread, measure, self.stack(stack), self._labels(labels), amount, address
+        delta = _zigzag(time - self._last_value)
+        self._events.append(_record(34, _varints(*fields, delta, *([size] if size else []))))
+        self._last_value = time
+        self._now = max(self._now, time)
+        return self
+
+    def add(self, stack, ms=1, state="cpu", thread=1, flags=1, at_ms=None, syscall="", **labels):
         """One sample, of a list of frames or a stack's id. By default it follows the last one."""
         stack = stack if isinstance(stack, int) else self.stack(stack)
         time = self._now if at_ms is None else START_NS + at_ms * MS
         weight = round(ms * MS)
         deltas = _zigzag(time - self._last_time), _zigzag(weight - self._last_weight)
         state = ["cpu", "blocked", "gil_wait"].index(state)
-        rest = [self._string(syscall)] if syscall else []
+        rest = [self._string(syscall)] if syscall or labels else []
+        rest += [self._labels(labels)] if labels else []
         self._events.append(_record(32, _varints(thread, state, flags, stack, *deltas, *rest)))
         self._last_time, self._last_weight = time, weight
         self._now = max(self._now, time + weight)
@@ -275,6 +297,20 @@ def small_program():
     return capture.add([EVAL, main, native("read", LIBC)], 50, "blocked", flags=0)
 
 
+def measured_program(scale=1):
+    """10 ms of CPU time, and measures that pyweft has never heard of."""
+    main, pack, ship = py("main"), py("pack", 11, first_line=10), py("ship", 21, first_line=20)
+    capture = Synthetic().add([main, pack], 4, shop="north").add([main, ship], 6)
+    worker = capture.thread(101, name="worker")
+    parcels, sent = capture.measure("shipped", "parcels"), capture.measure("sent", "bytes")
+    capture.value(parcels, 1200 * scale, [EVAL, main, pack], at_ms=1, shop="north", day="mon")
+    capture.value(sent, 1500, [main, ship], at_ms=2, address=0xF00)
+    capture.value(parcels, 300, [main, ship], thread=worker, at_ms=5, shop="south")
+    capture.value(parcels, 34, [main, pack], at_ms=3)
+    queue = capture.measure("queue", "count", counter=True)
+    return capture.value(queue, 7, at_ms=1).value(queue, 5, at_ms=2)
+
+
 def trace(*calls):
     capture = Synthetic("agent", period_ns=0)
     return capture.calls(*calls)
@@ -307,6 +343,18 @@ def small_trace():
             call(native("sort", EXTENSION), 700, 900, callback),
         )
     )
+
+
+def costly_trace():
+    """Tracing adds 10 us inside each Python call, and 20 us to its caller."""
+    capture = Synthetic("agent", 0)
+    process = capture.process(200, "python3", costs=(10 * US, 20 * US))
+    thread = capture.thread(200, process)
+    small = [Call(function("small"), at * US, (at + 15) * US) for at in (100, 200, 300)]
+    tidy = Call(function("tidy"), 620 * US, 650 * US)
+    work = Call(function("work"), 500 * US, 900 * US, [tidy])
+    capture.calls(Call(function("main"), 0, MS, [*small, work]), thread=thread)
+    return capture, thread
 
 
 HOSTILE_NAMES = [

@@ -10,19 +10,19 @@ void recorder_init(struct recorder *recorder, pid_t pid)
 {
     *recorder = (struct recorder){.fd = memfd_create("capture", 0)};
     recorder->writer = capture_writer_create(recorder->fd, "memory");
-    tracker_init(&recorder->tracker, recorder->writer);
-    recorder->outside.tracker = &recorder->tracker;
-    struct process *process = tracker_add_process(&recorder->tracker, pid, 0, 1);
-    recorder->thread = tracker_add_thread(&recorder->tracker, process, pid, 0);
-    tracker_read_process(&recorder->tracker, process);
-    tracker_update_python(&recorder->tracker, process, 0);
+    recorder->registry.writer = recorder->writer;
+    recorder->outside.tracker = recorder->tracker = tracker_of(&recorder->registry);
+    struct process *process = process_add(&recorder->registry, pid, 0, 1);
+    recorder->thread = thread_add(process, pid, 0);
+    process_read(process);
+    tracker_update_python(recorder->tracker, process, 0);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
     capture_deinit(&recorder->capture);
     outside_deinit(&recorder->outside);
-    tracker_deinit(&recorder->tracker);
+    registry_deinit(&recorder->registry);
     capture_writer_destroy(recorder->writer);
     close(recorder->fd);
 }

@@ -1,13 +1,14 @@
 /* Records snapshots into a capture in memory, and reads their stacks back as text. */
 #pragma once
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 #include "sample/outside.h"
 
 struct recorder {
     int fd;
     struct capture_writer *writer;
-    struct tracker tracker;
+    struct registry registry;
+    struct tracker *tracker;
     struct outside outside;
     struct thread *thread;
     struct capture capture; /* after recorder_finish */

@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/output_file.h"
-#include "base/stream.h"
+#include "base/files/file.h"
+#include "base/files/output_file.h"
+#include "base/files/stream.h"
 #include "unit.h"
 
 static int enter_new_directory(void **state)
@@ -18,7 +18,7 @@ static int remove_directory(void **state)
 {
     auto_free char *directory = *state;
     unlink("out");
-    unlink("out.old");
+    unlink("other");
     return chdir("/") == 0 ? rmdir(directory) : -1;
 }
 
@@ -35,7 +35,7 @@ static void write_output(const char *text, bool commit)
     assert_null(output_file_open("out", 0600, &file));
     assert_true(file_write_all(file.fd, text, strlen(text)));
     if (commit)
-        assert_null(output_file_commit(&file, true));
+        assert_null(output_file_commit(&file));
 }
 
 TEST(an_older_file_survives_until_the_commit)
@@ -45,7 +45,21 @@ TEST(an_older_file_survives_until_the_commit)
     assert_holds("out", "first");
     write_output("second", true);
     assert_holds("out", "second");
-    assert_holds("out.old", "first");
+}
+
+TEST(a_new_name_is_never_taken_from_another_file)
+{
+    write_output("first", true);
+    cleanup(output_file_deinit) struct output_file file = {0};
+    assert_null(output_file_open("./out", 0600, &file));
+    assert_true(file_write_all(file.fd, "second", 6));
+    struct error *error = output_file_commit_new(&file, "out");
+    assert_true(error && error->errnum == EEXIST);
+    error_destroy(error);
+    assert_null(output_file_commit_new(&file, "other"));
+    assert_string_equal(file.path, "./other");
+    assert_holds("out", "first");
+    assert_holds("other", "second");
 }
 
 TEST(an_impossible_path_fails_at_once_with_a_cure)
@@ -92,6 +106,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_older_file_survives_until_the_commit),
+        cmocka_unit_test(a_new_name_is_never_taken_from_another_file),
         cmocka_unit_test(an_impossible_path_fails_at_once_with_a_cure),
         cmocka_unit_test(reads_are_whole_and_bounded),
         cmocka_unit_test(a_stream_remembers_its_failure),

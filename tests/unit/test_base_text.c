@@ -1,9 +1,9 @@
 #include <math.h>
 
 #include "base/cleanup.h"
-#include "base/json.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "unit.h"
 
 /* Also empties the buffer. */

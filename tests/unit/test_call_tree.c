@@ -1,4 +1,4 @@
-#include "analysis/call_tree.h"
+#include "analysis/totals/call_tree.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "unit.h"
@@ -12,7 +12,7 @@ static void add(struct call_tree *tree, const char *stack, uint64_t ns)
     node_id node = 0;
     for (; *stack; stack++)
         node = call_tree_child(tree, node, (uint32_t)*stack);
-    call_tree_node(tree, node)->self_ns += ns;
+    call_tree_node(tree, node)->self += ns;
 }
 
 static void make_example(struct call_tree *tree)
@@ -33,7 +33,7 @@ static void assert_tree(struct call_tree *tree, enum child_order order, const ch
     for (struct call_walk walk = {.tree = tree}; call_walk_next(&walk);) {
         const struct call_node *node = call_tree_node(tree, walk.node);
         if (!walk.leaving)
-            buffer_printf(&text, "%c%d", (char)node->key, (int)node->total_ns);
+            buffer_printf(&text, "%c%d", (char)node->key, (int)node->total);
         if (node->first_child)
             buffer_put_u8(&text, walk.leaving ? ')' : '(');
     }
@@ -59,11 +59,11 @@ TEST(counts_a_recursion_once)
 {
     cleanup(call_tree_deinit) struct call_tree tree = {0};
     make_example(&tree);
-    auto_free struct key_time *times = call_tree_times(&tree, KEY_COUNT);
-    assert_int_equal(times['c'].total_ns, 6);
-    assert_int_equal(times['d'].total_ns, 2);
-    assert_int_equal(times['b'].total_ns, 7);
-    assert_int_equal(times['b'].self_ns, 7);
+    auto_free struct key_amounts *times = call_tree_amounts(&tree, KEY_COUNT);
+    assert_int_equal(times['c'].total, 6);
+    assert_int_equal(times['d'].total, 2);
+    assert_int_equal(times['b'].total, 7);
+    assert_int_equal(times['b'].self, 7);
 }
 
 TEST(regroups_and_drops)

@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "capture/chunk.h"
-#include "capture/reader.h"
-#include "capture/writer.h"
+#include "capture/read/reader.h"
+#include "capture/write/writer.h"
 #include "unit.h"
 
 enum {
@@ -29,10 +29,12 @@ static struct capture_sample nth_sample(uint32_t n)
 static void write_definitions(struct capture_writer *writer)
 {
     string_id name = capture_add_string(writer, (struct str){"a\0b", 3});
-    capture_set_session(writer, &(struct capture_session){name, name, name, 1000, 50, -7, 3});
+    capture_set_session(
+        writer, &(struct capture_session){name, name, name, 1000, 50, -7, 3, CAPTURE_SAMPLED});
     module_id module = capture_add_module(writer, &(struct capture_module){3, name, 0, 99, 0});
-    frame_id a = capture_add_frame(writer, &(struct capture_frame){FRAME_NATIVE, FRAME_EVAL, name,
-                                                                   name, 5, 4, module, UINT64_MAX});
+    frame_id a =
+        capture_add_frame(writer, &(struct capture_frame){FRAME_NATIVE, FRAME_EVAL, name, name, 5,
+                                                          4, module, .address = UINT64_MAX});
     frame_id b = capture_add_frame(writer, &(struct capture_frame){.kind = FRAME_GAP});
     assert_int_equal(capture_add_stack(writer, (frame_id[]){a, b}, 2), 2);
     assert_int_equal(capture_add_stack(writer, (frame_id[]){a, a}, 2), 3);
@@ -40,7 +42,9 @@ static void write_definitions(struct capture_writer *writer)
     assert_int_equal(capture_add_stack(writer, (frame_id[]){a, b}, 2), 2);
     assert_int_equal(capture_add_stack(writer, NULL, 0), 0);
     process_id process = capture_put_process(writer, 0, &(struct capture_process){.pid = 7});
-    capture_put_process(writer, process, &(struct capture_process){7, 1, name, name, name, 4});
+    capture_put_process(
+        writer, process,
+        &(struct capture_process){7, 1, name, name, name, 4, {{1, 2}, {3, 4}, {5, 6}}, name});
     capture_put_thread(writer, 0, &(struct capture_thread){process, 8, name});
     assert_true(capture_add_note(writer, "note"));
     assert_false(capture_add_note(writer, "note"));
@@ -124,7 +128,8 @@ TEST(reads_back_what_was_written)
     assert_struct(capture.stacks.data[2], struct capture_stack, 1, 2);
     assert_struct(capture.stacks.data[3], struct capture_stack, 1, 1);
     assert_int_equal(capture.processes.size, 2);
-    assert_struct(capture.processes.data[1], struct capture_process, 7, 1, 1, 1, 1, 4);
+    assert_struct(capture.processes.data[1], struct capture_process, 7, 1, 1, 1, 1, 4,
+                  {{1, 2}, {3, 4}, {5, 6}}, 1);
     assert_struct(capture.threads.data[1], struct capture_thread, 1, 8, 1);
     assert_int_equal(capture.notes.size, 1);
     assert_int_equal(capture.losses.size, 1);
@@ -190,13 +195,13 @@ TEST(skips_what_a_later_release_adds)
     assert_struct(capture.threads.data[2], struct capture_thread, 1, 9, 0);
     capture_deinit(&capture);
 
-    open_extended(CHUNK_EVENTS, BYTES(99, 1, 0, RECORD_SAMPLE, 8, 1, 0, 0, 3, 10, 4, 1, 5),
+    open_extended(CHUNK_EVENTS, BYTES(99, 1, 0, RECORD_SAMPLE, 9, 1, 0, 0, 3, 10, 4, 1, 0, 5),
                   &capture);
     cleanup(capture_events_deinit) struct capture_events events = {.capture = &capture};
     struct capture_sample sample;
     for (int i = 0; i <= FLUSHES; i++)
         assert_true(capture_next_sample(&events, &sample));
-    assert_same_sample(&sample, &(struct capture_sample){5, 2, 1, 3, STATE_CPU, 0, 1});
+    assert_same_sample(&sample, &(struct capture_sample){5, 2, 1, 3, STATE_CPU, 0, 1, 0});
 }
 
 TEST(stops_at_a_bad_definition)

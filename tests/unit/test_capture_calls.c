@@ -1,11 +1,11 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/log.h"
 #include "capture/chunk.h"
-#include "capture/steps.h"
-#include "capture/track.h"
+#include "capture/read/call_reader.h"
+#include "capture/write/track.h"
 #include "unit.h"
 
 enum {
@@ -43,29 +43,30 @@ static void finish(struct example *example)
     assert_null(capture_open_recorded(example->fd, "example", &example->capture));
 }
 
-/* One word a step: ">FRAME(ARGUMENTS)@TIME", "<ENDING(RESULT)@TIME", "?LOST@TIME" or ":LINE@TIME".
+/* One word a record: ">FRAME(ARGUMENTS)@TIME", "<ENDING(RESULT)@TIME", "?LOST@TIME" or
+ * ":LINE@TIME".
  */
-static void assert_steps(const struct capture *capture, thread_id thread, const char *expected)
+static void assert_records(const struct capture *capture, thread_id thread, const char *expected)
 {
     cleanup(buffer_deinit) struct buffer text = {0};
-    cleanup(capture_steps_deinit) struct capture_steps steps;
-    capture_steps_init(&steps, capture, thread);
-    for (struct capture_step step; capture_next_step(&steps, &step);) {
-        buffer_printf(&text, "%c%s%lu", "><?:"[step.kind], step.inherited ? "^" : "",
-                      step.frame + step.ending + step.lost + step.line);
-        if (step.values.data) {
+    cleanup(call_reader_deinit) struct call_reader reader;
+    call_reader_init(&reader, capture, thread);
+    for (struct call_record record; call_reader_next(&reader, &record);) {
+        buffer_printf(&text, "%c%s%lu", "><?:"[record.kind], record.inherited ? "^" : "",
+                      record.frame + record.ending + record.lost + record.line);
+        if (record.values.data) {
             buffer_printf(&text, "(");
-            for (struct str value; capture_next_value(&step.values, &value);)
+            for (struct str value; call_values_next(&record.values, &value);)
                 buffer_printf(&text, "%.*s,", (int)value.size, value.data);
             buffer_printf(&text, ")");
         }
-        buffer_printf(&text, "@%lu ", step.time_ns);
+        buffer_printf(&text, "@%lu ", record.time_ns);
     }
     assert_string_equal(buffer_str(&text).data, expected);
-    assert_false(steps.damaged);
+    assert_false(reader.damaged);
 }
 
-TEST(every_kind_of_step_reads_back)
+TEST(every_kind_of_record_reads_back)
 {
     cleanup(example_deinit) struct example example;
     begin(&example);
@@ -82,10 +83,11 @@ TEST(every_kind_of_step_reads_back)
     capture_track_end(track, 5000000002);
     capture_enter(capture_track(example.writer, 1), 5000000003, 3);
     finish(&example);
-    assert_steps(&example.capture, 1,
-                 ">^1@10 >300(a,,)@137 <0(r,)@265 >2()@265 :1234@300 ?77@5000000000 <1@5000000001 "
-                 "<2@5000000002 >3@5000000003 <2@5000000003 ");
-    assert_steps(&example.capture, 2, "");
+    assert_records(
+        &example.capture, 1,
+        ">^1@10 >300(a,,)@137 <0(r,)@265 >2()@265 :1234@300 ?77@5000000000 <1@5000000001 "
+        "<2@5000000002 >3@5000000003 <2@5000000003 ");
+    assert_records(&example.capture, 2, "");
     assert_int_equal(example.capture.calls, 3);
     assert_int_equal(example.capture.end_ns, 5000000003);
 }
@@ -115,19 +117,19 @@ TEST(many_calls_read_back_and_take_under_four_bytes_each)
     assert_in_range(example.capture.file_size, 0, 4 * CALLS * THREADS);
 
     for (thread_id id = 1; id <= THREADS; id++) {
-        cleanup(capture_steps_deinit) struct capture_steps steps;
-        capture_steps_init(&steps, &example.capture, id);
+        cleanup(call_reader_deinit) struct call_reader reader;
+        call_reader_init(&reader, &example.capture, id);
         uint64_t seed = id, time_ns = 0, n = 0;
-        for (struct capture_step step; capture_next_step(&steps, &step); n++) {
-            assert_int_equal(step.time_ns, time_ns += next_random(&seed) % 500);
-            assert_int_equal(step.frame, n % 2 ? 0 : 1 + (n + id - 1) % FRAMES);
+        for (struct call_record record; call_reader_next(&reader, &record); n++) {
+            assert_int_equal(record.time_ns, time_ns += next_random(&seed) % 500);
+            assert_int_equal(record.frame, n % 2 ? 0 : 1 + (n + id - 1) % FRAMES);
         }
         assert_int_equal(n, 2 * CALLS);
     }
 }
 
 /* Changes each byte of a block in turn, under a right checksum. */
-TEST(a_damaged_block_still_gives_nested_steps_with_known_frames)
+TEST(a_damaged_block_still_gives_nested_records_with_known_frames)
 {
     cleanup(example_deinit) struct example example;
     begin(&example);
@@ -153,18 +155,19 @@ TEST(a_damaged_block_still_gives_nested_steps_with_known_frames)
 
         cleanup(capture_deinit) struct capture capture;
         assert_null(capture_open_recorded(example.fd, "example", &capture));
-        cleanup(capture_steps_deinit) struct capture_steps steps;
-        capture_steps_init(&steps, &capture, 1);
+        cleanup(call_reader_deinit) struct call_reader reader;
+        call_reader_init(&reader, &capture, 1);
         uint64_t depth = 0, time_ns = 0;
-        for (struct capture_step step; capture_next_step(&steps, &step); time_ns = step.time_ns) {
-            assert_true(step.time_ns >= time_ns);
-            if (step.kind == STEP_ENTRY)
-                assert_in_range(step.frame, 1, FRAMES);
-            depth += (uint64_t)((step.kind == STEP_ENTRY) - (step.kind == STEP_EXIT));
+        for (struct call_record record; call_reader_next(&reader, &record);
+             time_ns = record.time_ns) {
+            assert_true(record.time_ns >= time_ns);
+            if (record.kind == CALL_ENTRY)
+                assert_in_range(record.frame, 1, FRAMES);
+            depth += (uint64_t)((record.kind == CALL_ENTRY) - (record.kind == CALL_EXIT));
             assert_in_range(depth, 0, 100);
         }
         assert_int_equal(depth, 0);
-        damaged += steps.damaged;
+        damaged += reader.damaged;
     }
     assert_true(damaged > 50);
 }
@@ -224,16 +227,16 @@ TEST(calls_past_the_depth_limit_are_counted_and_later_ones_kept)
     capture_exit(track, 40);
     finish(&example);
 
-    cleanup(capture_steps_deinit) struct capture_steps steps;
-    capture_steps_init(&steps, &example.capture, 1);
+    cleanup(call_reader_deinit) struct call_reader reader;
+    call_reader_init(&reader, &example.capture, 1);
     uint64_t returns = 0, marked = 0;
-    for (struct capture_step step; capture_next_step(&steps, &step);) {
-        returns += step.kind == STEP_EXIT && step.ending == CALL_RETURNED;
-        marked += step.lost;
+    for (struct call_record record; call_reader_next(&reader, &record);) {
+        returns += record.kind == CALL_EXIT && record.ending == CALL_RETURNED;
+        marked += record.lost;
     }
-    assert_false(steps.damaged);
+    assert_false(reader.damaged);
     assert_int_equal(returns, CAPTURE_DEPTH_LIMIT + 1);
-    assert_int_equal(steps.time_ns, 40);
+    assert_int_equal(reader.time_ns, 40);
     assert_int_equal(marked, 10);
     assert_int_equal(example.capture.losses.data[0].count, 10);
     assert_int_equal(example.capture.notes.size, 1);
@@ -242,9 +245,9 @@ TEST(calls_past_the_depth_limit_are_counted_and_later_ones_kept)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_kind_of_step_reads_back),
+        cmocka_unit_test(every_kind_of_record_reads_back),
         cmocka_unit_test(many_calls_read_back_and_take_under_four_bytes_each),
-        cmocka_unit_test(a_damaged_block_still_gives_nested_steps_with_known_frames),
+        cmocka_unit_test(a_damaged_block_still_gives_nested_records_with_known_frames),
         cmocka_unit_test(events_waits_and_patches_read_back),
         cmocka_unit_test(calls_past_the_depth_limit_are_counted_and_later_ones_kept),
     };

@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "capture/reader.h"
-#include "capture/writer.h"
+#include "capture/read/reader.h"
+#include "capture/write/writer.h"
 #include "unit.h"
 
 static frame_id add(struct capture_writer *writer, uint32_t kind, uint32_t flags, const char *name)

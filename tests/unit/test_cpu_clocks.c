@@ -1,10 +1,10 @@
-/* Timers that stand still, as after their processors were offline, are replaced. */
+/* Timers that stand still, as after their CPUs were offline, are replaced. */
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "sample/bpf_object.h"
-#include "sample/cpu_clocks.h"
+#include "sample/bpf/cpu_clocks.h"
+#include "sample/bpf/object.h"
 #include "unit.h"
 
 static bool is_mapping_reported(struct cpu_clocks *clocks)
@@ -32,14 +32,14 @@ TEST(test_stopped_timers_are_replaced_and_counted)
 {
     struct sampler_object object = {0};
     struct cpu_clocks clocks = {0};
-    struct error *error = sampler_object_load(&object, NS_PER_S, false, UNWIND_AUTO);
+    struct error *error = sampler_object_load(&object, NS_PER_S, false, false, UNWIND_AUTO);
     if (!error)
         error = cpu_clocks_open(&clocks, object.tick_program, NS_PER_S);
     if (error) {
         error_destroy(error);
         cpu_clocks_deinit(&clocks);
         sampler_object_deinit(&object);
-        skip();
+        unavailable("the BPF back end");
     }
     size_t count = clocks.clocks.size;
     cpu_clocks_stop(&clocks);

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "ptrace/arch.h"
 #include "recorder.h"
-#include "sample/arch.h"
 #include "unit.h"
 
 static const char program[] = "import gc, os, signal\n"

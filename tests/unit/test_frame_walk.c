@@ -7,10 +7,10 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "abi/frame_walk.h"
+#include "abi/walk/frame_walk.h"
 #include "base/cleanup.h"
+#include "ptrace/arch.h"
 #include "recorder.h"
-#include "sample/arch.h"
 #include "unit.h"
 #include "unwind/steps.h"
 

@@ -2,8 +2,8 @@
 #include <dwarf.h>
 #include <fcntl.h>
 
-#include "symbols/dwarf_line.h"
-#include "symbols/dwarf_sections.h"
+#include "symbols/dwarf/line.h"
+#include "symbols/dwarf/sections.h"
 #include "unit.h"
 
 struct own_dwarf {
@@ -26,7 +26,7 @@ static void close_own(struct own_dwarf *own)
 static size_t compare_unit(Dwarf_Die *unit, Dwarf_Die *twin)
 {
     struct dwarf_lines ours, libdw = {0};
-    assert_true(dwarf_lines_init(&ours, unit));
+    assert_true(dwarf_lines_init(&ours, unit, &(struct disk_cache){0}));
     assert_null(ours.rows);
     assert_int_equal(dwarf_getsrclines(twin, &libdw.rows, &libdw.row_count), 0);
     size_t count = 0;

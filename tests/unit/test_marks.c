@@ -36,23 +36,24 @@ TEST(the_end_takes_what_was_sent_and_lets_no_more_in)
 {
     auto_close int file = memfd_create("capture", 0);
     struct capture_writer *writer = capture_writer_create(file, "a capture");
-    process_id process =
-        capture_put_process(writer, 0, &(struct capture_process){.pid = (uint32_t)getpid()});
-    struct marks *marks = marks_create(getpid());
-    assert_non_null(marks);
+    struct registry registry = {.writer = writer};
+    struct process *process = process_add(&registry, getpid(), 0, 1);
+    struct source *marks = marks_create(&registry, false);
+    marks_listen(marks, getpid());
 
     auto_close int accepted = connect_sender();
-    marks_step(marks, clock_now());
+    marks->methods->advance(marks, clock_now(), false);
     auto_close int waiting = connect_sender();
     assert_true(send_mark(accepted, 1) && send_mark(waiting, 2));
 
-    marks_write(marks, writer, true);
-    assert_true(capture_find_thread(writer, process, 1) && capture_find_thread(writer, process, 2));
+    marks->methods->finish(marks, true);
+    assert_true(map_get(&process->known_threads, 1) && map_get(&process->known_threads, 2));
     assert_false(send_mark(accepted, 3));
     assert_false(send_mark(waiting, 4));
     assert_int_equal(connect_sender(), -1);
 
-    marks_destroy(marks);
+    marks->methods->destroy(marks);
+    registry_deinit(&registry);
     capture_writer_destroy(writer);
 }
 

@@ -6,8 +6,10 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "capture/reader.h"
-#include "sample/sampler.h"
+#include "capture/read/reader.h"
+#include "sample/bpf/sampler.h"
+#include "sample/poll/nonblocking_sampler.h"
+#include "sample/poll/ptrace_sampler.h"
 #include "unit.h"
 
 enum {
@@ -36,9 +38,12 @@ static void ignore_status(void *context, pid_t pid, int status)
 /* Returns when it ended. */
 static uint64_t run_phase(struct sampler *sampler, bool paused)
 {
-    sampler_set_paused(sampler, paused);
+    if (paused != sampler->registry->is_paused) {
+        sampler->source.methods->pause(&sampler->source, paused);
+        registry_set_paused(sampler->registry, paused);
+    }
     for (uint64_t end = clock_now() + PHASE_NS; clock_now() < end; usleep(200))
-        sampler->methods->step(sampler, clock_now(), true);
+        sampler->source.methods->advance(&sampler->source, clock_now(), true);
     return clock_now();
 }
 
@@ -46,20 +51,20 @@ static void check(const char *backend)
 {
     auto_close int fd = memfd_create("capture", 0);
     struct capture_writer *writer = capture_writer_create(fd, "capture");
-    struct tracker tracker;
-    tracker_init(&tracker, writer);
-    struct sampler_options options = {NS_PER_MS, true, ignore_status, NULL};
+    struct registry registry = {.writer = writer};
+    struct tracker *tracker = tracker_of(&registry);
+    struct sampler_options options = {NS_PER_MS, true, .on_status = ignore_status};
     struct sampler *sampler = NULL;
     if (strcmp(backend, "bpf") == 0)
-        error_destroy(bpf_sampler_create(&tracker, &options, &sampler));
+        error_destroy(bpf_sampler_create(tracker, &options, &sampler));
     else if (strcmp(backend, "ptrace") == 0)
-        sampler = ptrace_sampler_create(&tracker, &options);
+        sampler = ptrace_sampler_create(tracker, &options);
     else
-        sampler = nonblocking_sampler_create(&tracker, &options);
+        sampler = nonblocking_sampler_create(tracker, &options);
     if (!sampler) {
-        tracker_deinit(&tracker);
+        registry_deinit(&registry);
         capture_writer_destroy(writer);
-        skip();
+        unavailable("the BPF back end");
         return;
     }
 
@@ -69,11 +74,10 @@ static void check(const char *backend)
     uint64_t start_ns = run_phase(sampler, true), paused_ns = start_ns - PHASE_NS;
     uint64_t end_ns = run_phase(sampler, false);
     run_phase(sampler, true);
-    sampler->methods->stop(sampler);
-    watch_finish(&sampler->watch, clock_now());
+    sampler->source.methods->finish(&sampler->source, true);
     assert_null(capture_writer_finish(writer, clock_now()));
-    sampler_destroy(sampler);
-    tracker_deinit(&tracker);
+    sampler->source.methods->destroy(&sampler->source);
+    registry_deinit(&registry);
     capture_writer_destroy(writer);
     kill(pid, SIGKILL);
     waitpid(pid, NULL, __WALL);

@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 
-#include "analysis/sample_order.h"
+#include "analysis/time/sample_order.h"
 #include "base/cleanup.h"
-#include "capture/writer.h"
+#include "capture/write/writer.h"
 #include "unit.h"
 
 /* The second thread is too large for a batch, and the last two do not fit in one together. */

@@ -3,11 +3,11 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "import/gperftools.h"
 #include "naming/native.h"
-#include "symbols/content_id.h"
 #include "symbols/jit_symbols.h"
+#include "symbols/search/content_id.h"
 #include "unit.h"
 
 static bool load_jit(const void *contents, size_t size, struct jit_symbols *symbols)

@@ -1,6 +1,7 @@
 #include "base/cleanup.h"
-#include "symbols/cython_name.h"
-#include "symbols/demangle.h"
+#include "symbols/names/cython_name.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/readable.h"
 #include "symbols/stubs.h"
 #include "unit.h"
 
@@ -17,6 +18,36 @@ TEST(cxx_names_lose_parameters_tags_and_suffixes)
     assert_demangles("_ZNSt6thread4joinEv@@GLIBCXX_3.4.11", "std::thread::join");
     assert_demangles("_ZN12_GLOBAL__N_14workEi.isra.0", "(anonymous namespace)::work");
     assert_demangles("plain.lto_priv.0", "plain");
+}
+
+TEST(names_that_compilers_make_up)
+{
+    static const struct {
+        const char *symbol, *name;
+        bool is_wrapper;
+    } cases[] = {
+        {"CPyDef_semanal___SemanticAnalyzer___accept", "semanal.SemanticAnalyzer.accept", false},
+        {"CPyPy_nodes___Var_____init__", "nodes.Var.__init__", true},
+        {"CPyDef_nodes___Var____check", "nodes.Var._check", false},
+        {"CPyDef___top_level__", "__top_level__", false},
+        {"CPyDef_a___3_b", "a___b", false},
+        {"__heat_grid_MOD_step", "heat_grid::step", false},
+        {"_QMgridPstep", "grid::step", false},
+        {"solve.omp_outlined_debug__", "solve", false},
+        {".omp_outlined..3", "[OpenMP region]", false},
+        {"__gufunc__._ZN13_3cdynamic_3e36__numba_parfor_gufunc_0x7f", "[parallel loop]", true},
+        {"__Pyx_MOD_long", NULL, false},
+        {"CPyDef_", NULL, false},
+    };
+    cleanup(buffer_deinit) struct buffer name = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        bool is_wrapper;
+        assert_int_equal(readable_name(cases[i].symbol, &name, &is_wrapper), cases[i].name != NULL);
+        if (cases[i].name) {
+            assert_string_equal(buffer_str(&name).data, cases[i].name);
+            assert_int_equal(is_wrapper, cases[i].is_wrapper);
+        }
+    }
 }
 
 TEST(rust_names_of_both_schemes)
@@ -120,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cxx_names_lose_parameters_tags_and_suffixes),
+        cmocka_unit_test(names_that_compilers_make_up),
         cmocka_unit_test(rust_names_of_both_schemes),
         cmocka_unit_test(a_name_that_is_invalid_or_explodes_stays_as_it_is),
         cmocka_unit_test(cython_names),

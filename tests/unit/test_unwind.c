@@ -119,7 +119,7 @@ TEST(searches_when_the_frame_pointer_is_unknown)
     /* Start in the middle frame, as if it had blocked: `leaf` may have saved the frame pointer. */
     struct snapshot *snapshot = &recorder.outside.snapshot;
     const struct native_stack *stack =
-        decoder_unwind(recorder.tracker.decoder, &recorder.thread->process->space, snapshot);
+        decoder_unwind(recorder.tracker->decoder, &recorder.thread->process->space, snapshot);
     snapshot->registers = (struct registers){
         .value =
             {[REGISTER_SP] = stack->frames.data[1].sp, [REGISTER_PC] = stack->frames.data[1].pc},
@@ -134,7 +134,7 @@ TEST(a_short_copy_keeps_the_leaf_below_a_gap)
     outer(with_frame_pointer);
     struct snapshot *snapshot = &recorder.outside.snapshot;
     const struct native_stack *stack =
-        decoder_unwind(recorder.tracker.decoder, &recorder.thread->process->space, snapshot);
+        decoder_unwind(recorder.tracker->decoder, &recorder.thread->process->space, snapshot);
     snapshot->stacks[0].size = stack->frames.data[2].sp - snapshot->stacks[0].start;
     const char *whole = "[native frames missing];outer;with_frame_pointer;leaf";
     expect(whole, whole, LOSS_STACK_UNREADABLE, 0);

@@ -74,7 +74,8 @@ static int set_up(void **state __attribute__((unused)))
 {
     arena = xcalloc(1, 8 << 20);
     arena_used = 0;
-    assert_null(python_layout_get(13, false, NULL, &layout, &(struct object_layout){0}));
+    assert_null(python_layout_for(architecture_host(), 13, false, NULL, &layout,
+                                  &(struct object_layout){0}));
     uint8_t *runtime = allocate(16384);
     interpreter = allocate(16384);
     thread_state = allocate(OBJECT_SIZE);

@@ -1,4 +1,4 @@
-"""40 threads wake 100 times each, and do next to nothing. Prints their CPU time in all."""
+"""40 threads wake 200 times each, and do next to nothing. Prints their CPU time in all."""
 
 import threading
 import time
@@ -9,8 +9,8 @@ used = []
 
 
 def doze():
-    for _ in range(100):
-        time.sleep(0.005)
+    for _ in range(200):
+        time.sleep(0.0025)
         sum(range(1000))
     used.append(time.thread_time_ns())
 

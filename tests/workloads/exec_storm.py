@@ -1,4 +1,4 @@
-"""Each executed child prints its pid and spends 50 ms in child_work;spin. `true` runs between."""
+"""Each executed child prints its pid and spends 200 ms in child_work;spin. `true` runs between."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from common import spin
 
 
 def child_work():
-    spin(0.05)
+    spin(0.2)
 
 
 def main(children):

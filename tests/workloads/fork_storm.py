@@ -1,4 +1,4 @@
-"""Each forked child, whose pid is printed, spends 30 ms in main;child_work;spin."""
+"""Each forked child, whose pid is printed, spends 100 ms in main;child_work;spin."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from common import spin
 
 
 def child_work():
-    spin(0.03)
+    spin(0.1)
 
 
 def main(children):

@@ -1,10 +1,11 @@
-"""Two threads hash without the GIL. On one processor, each is ready while the other runs.
+"""Two threads hash without the GIL. On one CPU, each is ready while the other runs.
 
-Prints for how long the kernel says that they waited for a processor.
+They never block, so it prints all their time off a CPU: in the queue, or in a stop of ptrace.
 """
 
 import hashlib
 import threading
+import time
 
 from common import tell
 
@@ -12,8 +13,7 @@ start, queued = threading.Barrier(2), []
 
 
 def queued_ns():
-    with open("/proc/thread-self/schedstat") as file:
-        return int(file.read().split()[1])
+    return time.monotonic_ns() - time.thread_time_ns()
 
 
 def hasher():

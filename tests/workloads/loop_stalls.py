@@ -1,6 +1,6 @@
-"""An event loop that `sleepy` stalls for 50 ms five times, and `greedy` for 40 ms three times.
+"""An event loop that `sleepy` stalls for 50 ms five times, and `greedy` for 240 ms three times.
 
-`polite` computes as much, but in short steps. `Task-1` awaits `manager`, which awaits those three.
+`polite` computes in short steps. `Task-1` awaits `manager`, which awaits those three.
 `idler` and 50 unnamed tasks wait all the while.
 """
 
@@ -33,13 +33,17 @@ async def sleepy():
 async def greedy():
     for _ in range(3):
         await asyncio.sleep(0.02)
-        work(0.04)
+        work(0.24)
 
 
 async def polite():
-    for _ in range(240):
+    spent = 0
+    for _ in range(80):
         await asyncio.sleep(0)
-        work(0.0005)
+        start = time.thread_time_ns()
+        work(0.008)
+        spent += time.thread_time_ns() - start
+    tell(polite_ns=spent)
 
 
 async def listen(stop):

@@ -1,4 +1,4 @@
-"""Twenty naps of 7 ms. With "crowded", it loses its processor 40 times before each of them."""
+"""Twenty naps of 7 ms. With "crowded", it loses its CPU 40 times before each of them."""
 
 import os
 import signal

@@ -1,24 +1,24 @@
-"""Says `ready`. Each line of input then runs the next of four functions, for 0.1 s each."""
+"""Says `ready`. Each line of input then runs the next of four functions for the given time."""
 
 import sys
 
-from common import spin
+from common import duration, spin
 
 
 def first():
-    spin(0.1)
+    spin(duration())
 
 
 def second():
-    spin(0.1)
+    spin(duration())
 
 
 def third():
-    spin(0.1)
+    spin(duration())
 
 
 def fourth():
-    spin(0.1)
+    spin(duration())
 
 
 def main():

@@ -6,6 +6,7 @@ name, and with `overwrite` its inode too. Each runs from the function of its own
 
 import _ctypes
 import ctypes
+import mmap
 import os
 import shutil
 import sys
@@ -26,15 +27,25 @@ def second(library):
     library.run(ctypes.c_double(duration()))
 
 
+def plug_holes_above(address):
+    """The kernel takes the highest hole, and a sampler in the process may have left one."""
+    plugs = [mmap.mmap(-1, 4096)]
+    while ctypes.addressof(ctypes.c_char.from_buffer(plugs[-1])) > address:
+        plugs.append(mmap.mmap(-1, 4096))
+    return plugs
+
+
 def main(change):
     library, first_address = load("first.so")
     first(library)
+    plugs = plug_holes_above(first_address)
     _ctypes.dlclose(library._handle)
     if change == "replace":
         os.rename("second.so", "first.so")
     elif change == "overwrite":
         shutil.copyfile("second.so", "first.so")
     library, second_address = load("second.so" if change == "unload" else "first.so")
+    del plugs
     second(library)
     tell(same_address=first_address == second_address)
 

@@ -1,6 +1,6 @@
-"""Usage: rival.py PROCESSOR
+"""Usage: rival.py CPU
 
-Takes that processor for a moment, some two thousand times a second, until its input ends.
+Takes that CPU for a moment, some two thousand times a second, until its input ends.
 """
 
 import os

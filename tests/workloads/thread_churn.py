@@ -19,7 +19,7 @@ def main(threads):
         thread = threading.Thread(target=worker, args=(spent,))
         thread.start()
         thread.join()
-    tell(worker_ns=sum(spent))
+    tell(worker_ns=sum(spent), threads_ns=time.process_time_ns() - time.thread_time_ns())
 
 
 main(int(sys.argv[1]))

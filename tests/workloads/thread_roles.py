@@ -1,9 +1,10 @@
 """left and right compete for the GIL, packer computes without it, and sleeper waits for them.
 
-Prints each one's thread id, and for how long sleeper waited.
+Prints each one's thread id, packer's CPU time, and for how long sleeper waited.
 """
 
 import os
+import sys
 import threading
 import time
 import zlib
@@ -22,8 +23,10 @@ def right():
 
 
 def packer():
+    start = time.thread_time_ns()
     for _ in repeat_for(duration()):
         zlib.compress(NOISE)
+    tell(packer_ns=time.thread_time_ns() - start)
 
 
 def sleeper(finished):
@@ -33,6 +36,7 @@ def sleeper(finished):
 
 
 def main():
+    sys.setswitchinterval(0.025)  # a waiter wakes this often, and runs without the GIL
     finished = threading.Lock()
     finished.acquire()
     waiter = threading.Thread(name="sleeper", target=sleeper, args=(finished,))

@@ -3,8 +3,9 @@
 
 #include "abi/types.h"
 
-#define PROCESSOR_NAME "AArch64"
-#define PROCESSOR_TRIPLET "aarch64-linux-gnu"
+#define ARCH_NAME "AArch64"
+#define ARCH_TRIPLET "aarch64-linux-gnu"
+#define SYSCALL_ARGUMENT_REGISTERS 0, 1, 2, 3, 4, 5
 
 enum {
     REGISTER_X0 = 0,
@@ -39,7 +40,7 @@ abi_inline uint64_t pthread_of_robust_list(uint64_t list)
 #ifdef __aarch64__
 /*
  * A saved return address without its authentication code. Which bits those are depends on the
- * kernel's address size, so the processor is asked. One that cannot authenticate does nothing.
+ * kernel's address size, so the CPU is asked. One that cannot authenticate does nothing.
  */
 abi_inline uint64_t code_address(uint64_t saved)
 {

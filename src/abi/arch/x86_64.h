@@ -3,8 +3,10 @@
 
 #include "abi/types.h"
 
-#define PROCESSOR_NAME "x86-64"
-#define PROCESSOR_TRIPLET "x86_64-linux-gnu"
+#define ARCH_NAME "x86-64"
+#define ARCH_TRIPLET "x86_64-linux-gnu"
+#define SYSCALL_ARGUMENT_REGISTERS                                                                 \
+    REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_R10, REGISTER_R8, REGISTER_R9
 
 enum {
     REGISTER_AX,

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "abi/trace_attach.h"
+#include "abi/trace/trace_attach.h"
 #include "agent/native/arch.h"
 #include "agent/ring.h"
 
@@ -13,11 +14,12 @@ enum {
     LOWEST_ADDRESS = 1 << 20, /* a null pointer with an offset should still fault */
     PROBE_STEP = 1 << 20,
     HEAP_ROOM = PATCH_REACH / 2 + 1, /* left free above a program, for brk */
-    PAUSE_ATTEMPTS = 2000,
-    FREEING_ATTEMPTS = 50, /* after these, a plan's memory is given up for lost */
-    PAUSE_RETRY_US = 100,
+    STOP_ATTEMPTS = 2000,
+    FREEING_ATTEMPTS = 50, /* after these, a plan's memory is leaked */
+    STOP_RETRY_US = 100,
 };
 
+const struct hooked_function *native_function_cache[FUNCTION_CACHE_SIZE];
 struct agent_thread *native_attaching;
 
 static uintptr_t page_of(uintptr_t address)
@@ -35,13 +37,21 @@ static bool is_in_reach(const struct native_module *module, uintptr_t start, siz
 /* `place` is a hint, which the kernel ignores if something is there. */
 static char *try_mapping(const struct native_module *module, uintptr_t place, size_t size)
 {
-    char *memory =
-        mmap((void *)place, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory != MAP_FAILED && is_in_reach(module, (uintptr_t)memory, size))
-        return memory;
-    if (memory != MAP_FAILED)
-        munmap(memory, size);
+    long memory = agent_syscall(SYS_mmap, (long)place, (long)size, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory > 0 && is_in_reach(module, (uintptr_t)memory, size))
+        return (char *)memory;
+    if (memory > 0)
+        agent_unmap((void *)memory, size);
     return NULL;
+}
+
+/* 0, or an errno. */
+static int protect(uintptr_t start, size_t size, int rights)
+{
+    if (!sandbox_allows(SYS_mprotect, (long[6]){(long)start, (long)size, rights}))
+        return EPERM;
+    return mprotect((void *)start, size, rights) < 0 ? errno : 0;
 }
 
 static char *map_near(const struct native_module *module, size_t size)
@@ -71,7 +81,7 @@ static bool fetch(struct agent_thread *thread, uint32_t module, char *plan, size
     return true;
 }
 
-static void fix_up(char *bytes, uintptr_t bias)
+static void relocate(char *bytes, uintptr_t bias)
 {
     struct patch_plan *plan = (struct patch_plan *)bytes;
     const struct plan_fixup *fixups = (const void *)(bytes + plan->fixups.offset);
@@ -98,10 +108,12 @@ static int protect_code(const struct native_module *module, int extra)
     for (size_t i = 0; i < module->segment_count; i++) {
         const ElfW(Phdr) *segment = &module->segments[i];
         uintptr_t start = module->bias + segment->p_vaddr, first = page_of(start);
-        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_X | PF_W)) == PF_X &&
-            mprotect((void *)first, start + segment->p_memsz - first,
-                     PROT_READ | PROT_EXEC | extra) < 0)
-            return errno;
+        bool is_code = segment->p_type == PT_LOAD && (segment->p_flags & (PF_X | PF_W)) == PF_X;
+        int errnum = is_code ? protect(first, start + segment->p_memsz - first,
+                                       PROT_READ | PROT_EXEC | extra)
+                             : 0;
+        if (errnum)
+            return errnum;
     }
     return 0;
 }
@@ -128,7 +140,7 @@ static bool is_as_expected(const struct native_module *module, const struct patc
 static bool is_in_the_way(uintptr_t pc, const struct native_module *module,
                           const struct patch_site *sites, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; sites && i < count; i++) {
         if (pc - module->bias - sites[i].address < sites[i].size)
             return true;
     }
@@ -137,18 +149,18 @@ static bool is_in_the_way(uintptr_t pc, const struct native_module *module,
                       (pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)__etext));
 }
 
-static void resume_others(void)
+static void resume_other_threads(void)
 {
     if (agent_self == native_attaching)
         agent_ask(native_attaching, (enum trace_request)ASK_RESUME, NULL, 0);
 }
 
-static bool pause_others(const struct native_module *module, const struct patch_site *sites,
-                         size_t count)
+static bool stop_other_threads(const struct native_module *module, const struct patch_site *sites,
+                               size_t count)
 {
     if (agent_self != native_attaching)
         return true;
-    for (int attempt = 0; attempt < (sites ? PAUSE_ATTEMPTS : FREEING_ATTEMPTS); attempt++) {
+    for (int attempt = 0; attempt < (sites ? STOP_ATTEMPTS : FREEING_ATTEMPTS); attempt++) {
         struct agent_reply reply =
             agent_ask(native_attaching, (enum trace_request)ASK_PAUSE, NULL, 0);
         const uint64_t *pcs = reply.data;
@@ -157,42 +169,42 @@ static bool pause_others(const struct native_module *module, const struct patch_
             clear++;
         if (clear == total)
             return total;
-        resume_others();
-        usleep(PAUSE_RETRY_US);
+        resume_other_threads();
+        usleep(STOP_RETRY_US);
     }
     return false;
 }
 
 /* The others run on if pyweft dies. Any number of sites, in their order, makes working code. */
-static bool are_others_paused(void)
+static bool are_other_threads_stopped(void)
 {
-    return agent_self != native_attaching || trace_is_alive(&agent.control->reader);
+    return agent_self != native_attaching || life_is_held(&agent.control->reader);
 }
 
-/* A pyweft that ends well has put the code back already. */
+/* If pyweft exited normally, it has restored the code already. */
 void native_remove_plan(struct native_module *module)
 {
     const struct patch_plan *plan = module->plan;
     const struct patch_site *sites = (const void *)((const char *)plan + plan->sites.offset);
-    if (!pause_others(module, sites, plan->sites.count))
+    if (!stop_other_threads(module, sites, plan->sites.count))
         return;
     bool is_writable = !plan->sites.count || protect_code(module, PROT_WRITE) == 0;
     for (size_t i = plan->sites.count; is_writable && i-- > 0;) {
         void *code = (void *)(module->bias + sites[i].address);
-        is_writable = are_others_paused();
+        is_writable = are_other_threads_stopped();
         if (is_writable && memcmp(code, sites[i].after, sites[i].size) == 0)
             write_code(code, sites[i].before, sites[i].size);
     }
     protect_code(module, 0);
-    resume_others();
+    resume_other_threads();
     if (!is_writable)
         return;
-    bool is_unused = pause_others(module, NULL, 0);
+    bool is_unused = stop_other_threads(module, NULL, 0);
     module->plan = NULL;
     memset(native_function_cache, 0, sizeof native_function_cache);
     if (is_unused)
         agent_unmap((void *)plan, module->plan_size);
-    resume_others();
+    resume_other_threads();
 }
 
 int native_write_sites(const struct native_module *module, const struct patch_site *sites,
@@ -202,29 +214,30 @@ int native_write_sites(const struct native_module *module, const struct patch_si
         if (!is_as_expected(module, &sites[i]))
             return EILSEQ;
     }
-    if (!pause_others(module, sites, count))
+    if (!stop_other_threads(module, sites, count))
         return EBUSY;
     int errnum = protect_code(module, PROT_WRITE);
-    if (!errnum && !are_others_paused())
+    if (!errnum && !are_other_threads_stopped())
         errnum = EBUSY;
-    for (size_t i = 0; !errnum && i < count && (!i || are_others_paused()); i++)
+    for (size_t i = 0; !errnum && i < count && (!i || are_other_threads_stopped()); i++)
         write_code((void *)(module->bias + sites[i].address), sites[i].after, sites[i].size);
     protect_code(module, 0);
-    resume_others();
+    resume_other_threads();
     return errnum;
 }
 
-static int carry_out(const struct native_module *module, char *bytes, size_t size)
+static int install_plan(const struct native_module *module, char *bytes, size_t size)
 {
     const struct patch_plan *plan = (const struct patch_plan *)bytes;
-    fix_up(bytes, module->bias);
+    relocate(bytes, module->bias);
     if (plan->marks & CALL_MARK_ONLY)
         agent.has_native_calls = true;
     if (!plan->sites.count)
         return 0;
     __builtin___clear_cache(bytes, bytes + size);
-    if (mprotect(bytes, size, PROT_READ | PROT_EXEC) < 0)
-        return errno;
+    int errnum = protect((uintptr_t)bytes, size, PROT_READ | PROT_EXEC);
+    if (errnum)
+        return errnum;
     return native_write_sites(module, (const void *)(bytes + plan->sites.offset),
                               plan->sites.count);
 }
@@ -233,7 +246,7 @@ void native_apply_plan(struct agent_thread *thread, struct native_module *module
 {
     char *bytes = map_near(module, size);
     int errnum = !bytes                                       ? ENOMEM
-                 : fetch(thread, module->number, bytes, size) ? carry_out(module, bytes, size)
+                 : fetch(thread, module->number, bytes, size) ? install_plan(module, bytes, size)
                                                               : ETIMEDOUT;
     if (errnum) {
         struct plan_failure failure = {module->number, errnum};

@@ -1,7 +1,28 @@
 /* Changes a module's code. Uses libc. */
 #pragma once
 
-#include "agent/native/modules.h"
+#include <link.h>
+
+#include "abi/trace/patch_plan.h"
+#include "agent/thread.h"
+
+struct native_module {
+    const ElfW(Phdr) * segments; /* NULL in an entry that is free */
+    size_t segment_count;
+    uintptr_t bias, start, end;
+    uint32_t number; /* pyweft's */
+    uint32_t last_seen;
+    const struct patch_plan *plan; /* or NULL */
+    size_t plan_size;
+};
+
+enum {
+    FUNCTION_CACHE_SIZE = 8192
+};
+
+/* Points into the plans, so it is cleared when one is removed. */
+extern const struct hooked_function *native_function_cache[FUNCTION_CACHE_SIZE]
+    __attribute__((visibility("hidden")));
 
 /*
  * The thread that is attaching, or NULL. It has pyweft stop the others, outside the bytes that

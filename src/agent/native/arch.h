@@ -1,8 +1,8 @@
 /*
- * What the native hooks need of the processor. The entry points are in arch/, in assembly.
+ * What the native hooks need of the architecture. The entry points are in arch/, in assembly.
  *
  * A hook is given a call's `slot`, a word that holds its return address, and may change that. Each
- * processor's header defines:
+ * architecture's header defines:
  *
  * struct hook_registers   `value` has the general registers, by their numbers in DWARF.
  * arch_call_key           tells the open calls of a stack apart, and is lower for a deeper one.
@@ -17,7 +17,7 @@
 #pragma once
 
 #include "abi/machine.h"
-#include "abi/patch_plan.h"
+#include "abi/trace/patch_plan.h"
 
 #ifdef __aarch64__
 #include "agent/native/arch/aarch64.h"

@@ -12,7 +12,7 @@ struct deferred_event {
     uint64_t ticks;
 };
 
-_Thread_local uint32_t deferred_count __attribute__((tls_model("initial-exec")));
+agent_thread_local uint32_t deferred_count;
 
 static bool add_event(struct agent_thread *thread, struct deferred_event event, uint32_t limit)
 {
@@ -26,7 +26,7 @@ static bool add_event(struct agent_thread *thread, struct deferred_event event, 
     return true;
 }
 
-static void uncount_loss(struct agent_thread *thread)
+static void cancel_loss(struct agent_thread *thread)
 {
     if (thread->ring.slot && thread->ring.slot->interrupting)
         __atomic_sub_fetch(&thread->ring.slot->interrupting, 1, __ATOMIC_RELAXED);
@@ -46,7 +46,7 @@ void deferred_exit(uintptr_t key)
     struct agent_thread *thread = agent_self;
     if (!deferred_is_possible())
         return;
-    uncount_loss(thread);
+    cancel_loss(thread);
     add_event(thread, (struct deferred_event){.key = key, .ticks = trace_ticks()}, DEFERRED_LIMIT);
 }
 
@@ -58,7 +58,7 @@ static void write_event(struct agent_thread *thread, const struct deferred_event
             agent_enter(thread, event->function, FRAME_OF_NATIVE, event->key, event->ticks);
         if (frame)
             frame->spare = event->spare;
-        uncount_loss(thread);
+        cancel_loss(thread);
         return;
     }
     /* Tail calls return together, and instrumented functions one by one. */

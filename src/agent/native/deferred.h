@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "abi/patch_plan.h"
+#include "abi/trace/patch_plan.h"
 #include "agent/thread.h"
 
-extern _Thread_local uint32_t deferred_count __attribute__((tls_model("initial-exec")));
+extern agent_thread_local uint32_t deferred_count;
 
 /* After an agent_hold that failed: whether a signal is the reason. */
 abi_inline bool deferred_is_possible(void)
@@ -24,7 +24,7 @@ void deferred_exit(uintptr_t key);
 
 void deferred_write(void);
 
-/* What a hook of Python's has left here is too old by now, and stays lost. */
+/* Calls that were deferred during a Python hook are out of order by now, and stay lost. */
 abi_inline struct agent_thread *native_hold(void)
 {
     struct agent_thread *thread = agent_self;

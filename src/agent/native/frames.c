@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "agent/native/values.h"
+#include "agent/values.h"
 
 enum {
     /* Tail calls nest, up to this many. Beyond that, and in a cycle, they follow one another. */
@@ -13,9 +14,9 @@ enum {
 };
 
 /* As last seen. */
-static _Thread_local struct {
+static agent_thread_local struct {
     uintptr_t start, size;
-} signal_stack __attribute__((tls_model("initial-exec")));
+} signal_stack;
 
 static bool is_on_signal_stack(uintptr_t address)
 {
@@ -31,7 +32,7 @@ static void look_at_signal_stack(void)
     signal_stack.size = stack.ss_flags & SS_DISABLE ? 0 : stack.ss_size - sizeof(uintptr_t);
 }
 
-/* Closing one frame may close more. Python's frames are not this file's to close. */
+/* Closing one frame may close more. Python frames are closed by their own hooks. */
 static void abandon_from(struct agent_thread *thread, const struct agent_frame *lowest,
                          uint64_t ticks)
 {
@@ -44,7 +45,7 @@ static bool has_lost_thunk(const struct agent_frame *frame, uintptr_t live_slot)
     uintptr_t held = 0;
     if (!RETURN_SLOT || !is_thunk(frame->spare)) /* the key is no slot's address */
         return false;
-    if (is_surely_mapped(frame->key, live_slot))
+    if (is_known_mapped(frame->key, live_slot))
         return *(const uintptr_t *)frame->key != frame->spare;
     agent_read(&held, frame->key, sizeof held);
     return held != frame->spare;
@@ -58,9 +59,9 @@ void frames_close_dead(struct agent_thread *thread, uintptr_t key, bool shares_k
     bool is_handler = is_on_signal_stack(key);
     const struct agent_frame *dead = NULL;
     for (const struct agent_frame *frame = thread->top; frame->kind == FRAME_OF_NATIVE; frame--) {
-        bool is_elsewhere = is_on_signal_stack(frame->key) != is_handler;
-        bool is_left = is_elsewhere ? !is_handler : frame->key < key + !shares_key;
-        if (!is_left && (is_elsewhere || frame->key - key > FRAME_NEARBY))
+        bool is_on_other_stack = is_on_signal_stack(frame->key) != is_handler;
+        bool is_left = is_on_other_stack ? !is_handler : frame->key < key + !shares_key;
+        if (!is_left && (is_on_other_stack || frame->key - key > FRAME_NEARBY))
             break;
         if (is_left || has_lost_thunk(frame, key))
             dead = frame;

@@ -26,24 +26,23 @@ abi_inline struct trace_function core_function(const struct planned_function *fu
 extern void *__libc_stack_end;
 
 /* Another page may be of another coroutine's stack, and freed. The main stack never is. */
-abi_inline bool is_surely_mapped(uintptr_t slot, uintptr_t live_slot)
+abi_inline bool is_known_mapped(uintptr_t slot, uintptr_t live_slot)
 {
     return (slot ^ live_slot) < TARGET_PAGE_SIZE ||
            (uintptr_t)__libc_stack_end - slot < MAIN_STACK_GAP;
 }
 
 /* Whether the top frame is plainly that of a live caller of a call at `key`. */
-abi_inline bool frames_are_sound(const struct agent_thread *thread, uintptr_t key)
+abi_inline bool frames_are_current(const struct agent_thread *thread, uintptr_t key)
 {
     const struct agent_frame *top = thread->top;
     return top->kind != FRAME_OF_NATIVE ||
            (top->key - key - 1 < FRAME_NEARBY &&
-            (!RETURN_SLOT || !is_surely_mapped(top->key, key) ||
+            (!RETURN_SLOT || !is_known_mapped(top->key, key) ||
              *(const uintptr_t *)top->key == top->spare || !is_thunk(top->spare)));
 }
 
-/* Closes what is dead before a call at `key`. Frames with that very key count unless `shares_key`.
- */
+/* Closes dead frames before a call at `key`. Those with that key are dead unless `shares_key`. */
 void frames_close_dead(struct agent_thread *thread, uintptr_t key, bool shares_key);
 
 /* Before a tail call, whose slot has a thunk already. False if it is no new call. */

@@ -1,12 +1,15 @@
 #include "agent/native/hooks.h"
 
+#include <dlfcn.h>
+
 #include "agent/native/deferred.h"
 #include "agent/native/frames.h"
+#include "agent/native/loader.h"
 #include "agent/native/modules.h"
 #include "agent/native/values.h"
 
 /* The key of the open call of a TRACED_MUTES function, or 0. */
-static _Thread_local uintptr_t muted_key __attribute__((tls_model("initial-exec")));
+static agent_thread_local uintptr_t muted_key;
 
 /* Also notices that the muting call has been left in some other way than by its return. */
 abi_inline bool is_muted(uintptr_t key, const uintptr_t *slot)
@@ -25,8 +28,8 @@ abi_inline uintptr_t thunk_of_slot(const uintptr_t *slot)
 }
 
 /* Whether the filters drop the call, and would treat its callees the same without it. */
-abi_inline bool is_irrelevant(const struct agent_thread *thread,
-                              const struct planned_function *function)
+abi_inline bool is_filtered_out(const struct agent_thread *thread,
+                                const struct planned_function *function)
 {
     if (likely(!(agent.settings.options & TRACE_FILTERED)))
         return false;
@@ -46,12 +49,12 @@ abi_inline bool continues_call(struct agent_thread *thread, const struct planned
 
 static void count_untraceable(struct agent_thread *thread)
 {
-    static bool has_said;
-    if (!has_said) {
+    static bool has_warned;
+    if (!has_warned) {
         agent_note(thread, "native functions were called from more places than the agent has room "
                            "for, so some calls are lost; trace fewer with -P and -U");
     }
-    has_said = true;
+    has_warned = true;
     ring_count_loss(thread, trace_ticks(), false);
 }
 
@@ -62,10 +65,10 @@ abi_inline void open_call(struct agent_thread *thread, const struct planned_func
     if (unlikely(is_thunk(*slot))) {
         if (!frames_prepare_tail_call(thread, function, slot))
             return;
-    } else if (unlikely(!frames_are_sound(thread, key))) {
+    } else if (unlikely(!frames_are_current(thread, key))) {
         frames_close_dead(thread, key, false);
     }
-    if (is_irrelevant(thread, function) || continues_call(thread, function))
+    if (is_filtered_out(thread, function) || continues_call(thread, function))
         return;
     uintptr_t thunk = thunk_of_slot(slot);
     if (unlikely(!thunk)) {
@@ -112,16 +115,8 @@ abi_inline void enter(const struct planned_function *function, uintptr_t *slot,
     native_release(thread);
 }
 
-void native_on_patch(uintptr_t stub, uintptr_t *slot, const struct hook_registers *registers)
-{
-    const struct stub_block *block = (const struct stub_block *)(stub & -sizeof *block);
-    if (unlikely(block->function.flags & TRACED_GUARDS))
-        native_end_tail_call(slot);
-    else
-        enter(&block->function, slot, registers);
-}
-
-void native_end_tail_call(uintptr_t *slot)
+/* If traced calls have led here by tail calls, they end, and the slot gets its address back. */
+static void end_tail_call(uintptr_t *slot)
 {
     if (!is_thunk(*slot))
         return;
@@ -129,16 +124,44 @@ void native_end_tail_call(uintptr_t *slot)
     native_on_return(slot, NULL);
 }
 
+void native_on_patch(uintptr_t stub, uintptr_t *slot, const struct hook_registers *registers)
+{
+    const struct stub_block *block = (const struct stub_block *)(stub & -sizeof *block);
+    if (unlikely(block->function.flags & TRACED_GUARDS))
+        end_tail_call(slot);
+    else
+        enter(&block->function, slot, registers);
+}
+
+/* The function around `pc`, if a compiler's hook in it is to do anything. */
+abi_inline const struct planned_function *function_at(uintptr_t pc)
+{
+    const struct hooked_function *found =
+        __atomic_load_n(native_function_cache_entry(pc), __ATOMIC_ACQUIRE);
+    if (unlikely(!found || pc - found->start >= found->size)) {
+        native_start_early();
+        found = native_function_find_slowly(pc);
+    }
+    return found && (found->function.id || found->function.flags) ? &found->function : NULL;
+}
+
+/* Of a function that function_at has given. */
+abi_inline uint32_t frame_base_of(const struct planned_function *function)
+{
+    const char *hooked = (const char *)function - offsetof(struct hooked_function, function);
+    return ((const struct hooked_function *)hooked)->frame_base;
+}
+
 void native_on_mcount(uintptr_t pc, uintptr_t *slot, struct hook_registers *registers)
 {
-    const struct planned_function *function = native_function_at(pc);
+    const struct planned_function *function = function_at(pc);
     if (!function)
         return;
-    slot = slot ? slot : arch_mcount_slot(registers, native_frame_base(function));
+    slot = slot ? slot : arch_mcount_slot(registers, frame_base_of(function));
     if (unlikely(!slot))
         return;
     enter(function, slot, registers);
-    arch_mcount_done(registers, native_frame_base(function));
+    arch_mcount_done(registers, frame_base_of(function));
 }
 
 void native_on_return(uintptr_t *slot, const struct hook_registers *registers)
@@ -158,6 +181,28 @@ void native_on_return(uintptr_t *slot, const struct hook_registers *registers)
     native_release(thread);
 }
 
+static void *loader_functions[3];
+
+/* ctypes asks libc itself for a function, which would pass the sandbox's wrappers by. */
+static void *find_wrapped_symbol(void *handle, const char *name)
+{
+    return sandbox_wrapper_of(((void *(*)(void *, const char *))loader_functions[0])(handle, name));
+}
+
+/* After a tail call they would take the agent for their caller. So the traced call ends here. */
+void *native_before_loader(void *handle, const char *name, uintptr_t *slot, unsigned number)
+{
+    static const char *const names[] = {"dlsym", "dlopen", "dlmopen"};
+    end_tail_call(slot);
+    if (!loader_functions[number]) {
+        void *(*find)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+        loader_functions[number] = find(RTLD_NEXT, names[number]);
+    }
+    bool is_wrapped = number == 0 && handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
+                      (agent_text_is(name, "prctl") || agent_text_is(name, "syscall"));
+    return is_wrapped ? (void *)find_wrapped_symbol : loader_functions[number];
+}
+
 /* NOLINTBEGIN(readability-redundant-declaration) */
 agent_export void __cyg_profile_func_enter(void *address, void *return_address);
 agent_export void __cyg_profile_func_exit(void *address, void *return_address);
@@ -166,7 +211,7 @@ agent_export void __cyg_profile_func_exit(void *address, void *return_address);
 void __cyg_profile_func_enter(void *address, void *return_address)
 {
     (void)return_address;
-    const struct planned_function *function = native_function_at((uintptr_t)address);
+    const struct planned_function *function = function_at((uintptr_t)address);
     const uintptr_t *sp = __builtin_dwarf_cfa();
     uintptr_t key = (uintptr_t)sp, pc = (uintptr_t)__builtin_return_address(0);
     if (!function || !function->id || is_muted((uintptr_t)sp, sp))
@@ -177,7 +222,7 @@ void __cyg_profile_func_enter(void *address, void *return_address)
             deferred_enter(function, key, pc);
         return;
     }
-    if (unlikely(!frames_are_sound(thread, key)))
+    if (unlikely(!frames_are_current(thread, key)))
         frames_prepare_instrumented(thread, key, pc);
     struct trace_function bare = {function->id, function->marks, 0};
     struct agent_frame *frame = agent_enter(thread, bare, FRAME_OF_NATIVE, key, trace_ticks());
@@ -188,7 +233,7 @@ void __cyg_profile_func_enter(void *address, void *return_address)
 
 void __cyg_profile_func_exit(void *address, void *return_address)
 {
-    const struct planned_function *function = native_function_at((uintptr_t)address);
+    const struct planned_function *function = function_at((uintptr_t)address);
     const uintptr_t *sp = __builtin_dwarf_cfa();
     if (!function || !function->id || is_muted((uintptr_t)sp, sp))
         return;

@@ -11,8 +11,5 @@ void native_on_mcount(uintptr_t pc, uintptr_t *slot, struct hook_registers *regi
 /* The slot holds the real return address again. `registers` is NULL if there is no result yet. */
 void native_on_return(uintptr_t *slot, const struct hook_registers *registers);
 
-/* If traced calls have led here by tail calls, they end, and the slot gets its address back. */
-void native_end_tail_call(uintptr_t *slot);
-
-/* Gives the real dlsym, dlopen or dlmopen, for `number` 0, 1 or 2. */
-void *native_before_loader(uintptr_t *slot, unsigned number);
+/* Gives the real dlsym, dlopen or dlmopen, for `number` 0, 1 or 2. The first two are dlsym's. */
+void *native_before_loader(void *handle, const char *name, uintptr_t *slot, unsigned number);

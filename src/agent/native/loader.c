@@ -1,12 +1,10 @@
 #include "agent/native/loader.h"
 
-#include <dlfcn.h>
-
-#include "agent/native/apply.h"
-#include "agent/native/hooks.h"
+#include "agent/native/arch.h"
+#include "agent/native/modules.h"
 #include "agent/ring.h"
 
-static bool has_started, is_watching;
+static bool has_started, is_loader_hooked;
 
 static void update(void *thread)
 {
@@ -26,7 +24,7 @@ static void on_loader_change(void)
  * The loader calls an empty function, for debuggers to stop in, whenever its list changes and
  * before any constructor runs. Wrapping dlopen instead would change whose search path it uses.
  */
-static bool watch_loader(void)
+static bool hook_loader(void)
 {
     const struct native_module *loader = native_module_at(_r_debug.r_brk);
     struct patch_site site;
@@ -40,8 +38,8 @@ static void begin(struct agent_thread *thread)
 {
     has_started = true;
     native_modules_update(thread);
-    is_watching = is_watching || watch_loader();
-    if (!is_watching && (agent.settings.options & TRACE_PATCH)) {
+    is_loader_hooked = is_loader_hooked || hook_loader();
+    if (!is_loader_hooked && (agent.settings.options & TRACE_PATCH)) {
         agent_note(thread, "the dynamic loader cannot be watched, so native functions in libraries "
                            "that are loaded later are not traced; is a debugger attached?");
     }
@@ -82,19 +80,6 @@ void native_start_early(void)
         return;
     agent_thread_call_out(thread, start, thread);
     agent_release(thread);
-}
-
-/* After a tail call they would take the agent for their caller. So the traced call ends here. */
-void *native_before_loader(uintptr_t *slot, unsigned number)
-{
-    static const char *const names[] = {"dlsym", "dlopen", "dlmopen"};
-    static void *functions[sizeof names / sizeof *names];
-    native_end_tail_call(slot);
-    if (!functions[number]) {
-        void *(*find)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
-        functions[number] = find(RTLD_NEXT, names[number]);
-    }
-    return functions[number];
 }
 
 /*

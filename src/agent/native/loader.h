@@ -1,5 +1,10 @@
-/* How native tracing gets on with the dynamic loader. It also defines native_start. */
+/* Hooks the dynamic loader, so that modules are patched as they are loaded. */
 #pragma once
+
+#include "agent/thread.h"
+
+/* As the agent loads, with the thread held. Uses libc. */
+void native_start(struct agent_thread *thread);
 
 /* For a hook in a library whose constructor runs before the agent's. The thread is not held. */
 void native_start_early(void);
@@ -9,6 +14,5 @@ void native_start_early(void);
  * trace has left, and patches anew. The second finds what was loaded while no other thread could be
  * held.
  */
-struct agent_thread;
 void native_attach(struct agent_thread *thread);
 void native_catch_up(struct agent_thread *thread);

@@ -1,7 +1,6 @@
 #include "agent/native/modules.h"
 
-#include "agent/native/apply.h"
-#include "agent/native/loader.h"
+#include "abi/search.h"
 #include "agent/ring.h"
 
 enum {
@@ -10,8 +9,6 @@ enum {
     /* Another thread may have just read a pointer into an unloaded module's plan from the cache. */
     RETIRED_COUNT = 32,
 };
-
-const struct hooked_function *native_function_cache[FUNCTION_CACHE_SIZE];
 
 /* Hooks read these without the lock. An entry's `end` is set last, and cleared first. */
 static struct native_module modules[MODULE_LIMIT];
@@ -29,8 +26,6 @@ const struct native_module *native_module_at(uintptr_t address)
 
 const struct hooked_function *native_function_find_slowly(uintptr_t pc)
 {
-    if (!module_count)
-        native_start_early();
     const struct native_module *module = native_module_at(pc);
     const struct patch_plan *plan =
         module ? __atomic_load_n(&module->plan, __ATOMIC_ACQUIRE) : NULL;
@@ -38,18 +33,11 @@ const struct hooked_function *native_function_find_slowly(uintptr_t pc)
         return NULL;
     const struct hooked_function *functions =
         (const void *)((const char *)plan + plan->hooked.offset);
-    size_t low = 0, high = plan->hooked.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (functions[middle].start <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || pc - functions[low - 1].start >= functions[low - 1].size)
+    size_t after = partition_point(i, plan->hooked.count, functions[i].start <= pc);
+    if (!after || pc - functions[after - 1].start >= functions[after - 1].size)
         return NULL;
-    __atomic_store_n(native_function_cache_entry(pc), &functions[low - 1], __ATOMIC_RELEASE);
-    return &functions[low - 1];
+    __atomic_store_n(native_function_cache_entry(pc), &functions[after - 1], __ATOMIC_RELEASE);
+    return &functions[after - 1];
 }
 
 static void retire(struct native_module *module)
@@ -70,7 +58,7 @@ static void retire(struct native_module *module)
 }
 
 /* One pass over the loader's list. */
-struct census {
+struct scan {
     uint32_t serial;
     size_t position, hint;
     size_t count; /* of new modules */
@@ -78,25 +66,25 @@ struct census {
     struct plan_query queries[BATCH_SIZE];
 };
 
-static struct native_module *find_known(struct census *census, const struct dl_phdr_info *info)
+static struct native_module *find_known(struct scan *scan, const struct dl_phdr_info *info)
 {
     for (size_t tried = 0; tried < module_count; tried++) {
-        struct native_module *module = &modules[census->hint++ % module_count];
+        struct native_module *module = &modules[scan->hint++ % module_count];
         if (module->segments == info->dlpi_phdr && module->bias == info->dlpi_addr)
             return module;
     }
     return NULL;
 }
 
-static int count_module(struct dl_phdr_info *info, size_t size, void *context)
+static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct census *census = context;
-    bool is_program = census->position++ == 0;
-    struct native_module *known = find_known(census, info);
+    struct scan *scan = context;
+    bool is_program = scan->position++ == 0;
+    struct native_module *known = find_known(scan, info);
     if (known)
-        known->last_seen = census->serial;
-    if (known || census->count == BATCH_SIZE)
+        known->last_seen = scan->serial;
+    if (known || scan->count == BATCH_SIZE)
         return 0;
 
     struct native_module module = {
@@ -116,8 +104,8 @@ static int count_module(struct dl_phdr_info *info, size_t size, void *context)
         if ((segment->p_flags & PF_X) && !query.code)
             query.code = start;
     }
-    census->found[census->count] = module;
-    census->queries[census->count++] = query;
+    scan->found[scan->count] = module;
+    scan->queries[scan->count++] = query;
     return 0;
 }
 
@@ -137,15 +125,15 @@ static struct native_module *add_module(struct native_module module)
     return entry;
 }
 
-static bool add_found(struct agent_thread *thread, const struct census *census)
+static bool add_found(struct agent_thread *thread, const struct scan *scan)
 {
     struct plan_offer offers[BATCH_SIZE] = {0};
-    struct agent_reply reply = agent_ask(thread, (enum trace_request)ASK_PLANS, census->queries,
-                                         census->count * sizeof *census->queries);
-    if (reply.size == census->count * sizeof *offers)
+    struct agent_reply reply = agent_ask(thread, (enum trace_request)ASK_PLANS, scan->queries,
+                                         scan->count * sizeof *scan->queries);
+    if (reply.size == scan->count * sizeof *offers)
         agent_copy(offers, reply.data, reply.size);
-    for (size_t i = 0; i < census->count; i++) {
-        struct native_module *module = add_module(census->found[i]);
+    for (size_t i = 0; i < scan->count; i++) {
+        struct native_module *module = add_module(scan->found[i]);
         if (!module)
             return false;
         module->number = offers[i].module;
@@ -155,15 +143,15 @@ static bool add_found(struct agent_thread *thread, const struct census *census)
     return true;
 }
 
-static struct census last_census;
+static struct scan last_scan;
 
-static void take_census(void)
+static void scan_modules(void)
 {
-    last_census.serial++;
-    last_census.position = last_census.hint = last_census.count = 0;
-    dl_iterate_phdr(count_module, &last_census);
+    last_scan.serial++;
+    last_scan.position = last_scan.hint = last_scan.count = 0;
+    dl_iterate_phdr(visit_module, &last_scan);
     for (struct native_module *module = modules; module < modules + module_count; module++) {
-        if (module->segments && module->last_seen != last_census.serial)
+        if (module->segments && module->last_seen != last_scan.serial)
             retire(module);
     }
 }
@@ -171,7 +159,7 @@ static void take_census(void)
 void native_modules_forget(void)
 {
     agent_lock(LOCK_NATIVE);
-    take_census();
+    scan_modules();
     for (struct native_module *module = modules; module < modules + module_count; module++) {
         if (module->plan)
             native_remove_plan(module);
@@ -185,8 +173,7 @@ void native_modules_update(struct agent_thread *thread)
 {
     agent_lock(LOCK_NATIVE);
     do {
-        take_census();
-    } while (last_census.count && add_found(thread, &last_census) &&
-             last_census.count == BATCH_SIZE);
+        scan_modules();
+    } while (last_scan.count && add_found(thread, &last_scan) && last_scan.count == BATCH_SIZE);
     agent_unlock(LOCK_NATIVE);
 }

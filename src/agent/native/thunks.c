@@ -19,7 +19,7 @@ static uint32_t take_thunk(uintptr_t return_address)
 uintptr_t thunk_find_slowly(uintptr_t return_address)
 {
     uint32_t taken = 0;
-    for (size_t i = thunk_home(return_address);; i = (i + 1) % THUNK_INDEX_SIZE) {
+    for (size_t i = thunk_bucket(return_address);; i = (i + 1) % THUNK_INDEX_SIZE) {
         uint32_t number = __atomic_load_n(&thunk_index[i], __ATOMIC_ACQUIRE);
         if (!number) {
             taken = taken ? taken : take_thunk(return_address);

@@ -1,7 +1,8 @@
-/* Finds the thunk for a return address; see abi/patch_thunks.h. Any thread may, at any moment. */
+/* Finds the thunk for a return address; see abi/trace/patch_thunks.h. Any thread may, at any
+ * moment. */
 #pragma once
 
-#include "abi/patch_thunks.h"
+#include "abi/trace/patch_thunks.h"
 #include "agent/agent.h"
 
 enum {
@@ -29,7 +30,7 @@ abi_inline uintptr_t thunk_return_address(uintptr_t thunk)
 }
 
 /* Calls that lie close together share cache lines. */
-abi_inline size_t thunk_home(uintptr_t return_address)
+abi_inline size_t thunk_bucket(uintptr_t return_address)
 {
     return ((return_address >> 2) + (return_address >> 20) * 40503) % THUNK_INDEX_SIZE;
 }
@@ -39,7 +40,7 @@ uintptr_t thunk_find_slowly(uintptr_t return_address);
 /* 0 if all have been taken. */
 abi_inline uintptr_t thunk_for(uintptr_t return_address)
 {
-    size_t number = __atomic_load_n(&thunk_index[thunk_home(return_address)], __ATOMIC_ACQUIRE);
+    size_t number = __atomic_load_n(&thunk_index[thunk_bucket(return_address)], __ATOMIC_ACQUIRE);
     if (unlikely(!number || native_returns[number].return_address != return_address))
         return thunk_find_slowly(return_address);
     return (uintptr_t)native_thunks + number * THUNK_SIZE;

@@ -1,7 +1,8 @@
 #include "agent/native/values.h"
 
-#include "abi/patch_values.h"
+#include "abi/trace/patch_values.h"
 #include "agent/native/modules.h"
+#include "agent/python/object.h"
 #include "agent/stack.h"
 #include "agent/values.h"
 

@@ -51,7 +51,7 @@ static bool is_function_frame(const void *frame)
 }
 
 /* To throw through `yield from`, 3.9 makes the outer generator current without linking it in. */
-static bool is_loose(const void *frame)
+static bool is_unlinked(const void *frame)
 {
     return python.layout.minor == 9 && !frame_caller(frame) &&
            !FIELD(uint8_t, frame, python.layout.frame_state);
@@ -109,6 +109,7 @@ static void rebuild(struct agent_thread *thread, void *innermost, size_t depth)
 
 unsigned python_follow(struct agent_thread *thread, void *innermost)
 {
+    python_name_thread(thread, innermost);
     drop_dead_native_calls(thread);
     const struct agent_frame *top = python_top(thread);
     bool has_marks = agent.settings.filter.marks;
@@ -121,7 +122,7 @@ unsigned python_follow(struct agent_thread *thread, void *innermost)
             if (is_silent(function) && function.marks & CALL_MARK_NEVER)
                 return CALL_MARK_NEVER;
         }
-        if (is_loose(frame))
+        if (is_unlinked(frame))
             return 0;
         depth++;
     }

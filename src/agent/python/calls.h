@@ -10,6 +10,7 @@
 #pragma once
 
 #include "agent/python/functions.h"
+#include "agent/python/thread_name.h"
 #include "agent/stack.h"
 
 /* What has been seen that makes it unsound to stop a function's events; see monitoring.c. */
@@ -29,8 +30,10 @@ unsigned python_follow(struct agent_thread *thread, void *innermost);
 /* The code is compared too, as a frame's memory is soon used for another. */
 abi_inline bool is_frame_of(const struct agent_frame *shadow, const void *frame)
 {
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): no Python frame has the key 0 */
     return shadow->key == (uintptr_t)frame && shadow->kind == FRAME_OF_PYTHON &&
            shadow->spare == (FIELD(uintptr_t, frame, python.layout.frame_code) & ~(uintptr_t)3);
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 /* Or it is a C callable that `frame` called. The floor stands for NULL. */
@@ -56,6 +59,10 @@ void python_attach_arguments(struct agent_thread *thread, const void *frame);
 abi_inline void python_enter(struct agent_thread *thread, void *frame, void *code, void *caller,
                              struct trace_function function)
 {
+    if (unlikely(!caller))
+        python_name_thread(thread, frame);
+    if (unlikely(function.flags & FUNCTION_RENAMES_THREAD))
+        python_rename_thread(thread, frame);
     if (unlikely(!stands_for(thread->top, caller)))
         function.marks |= python_follow(thread, caller);
     struct agent_frame *shadow = agent_enter(thread, function, FRAME_OF_PYTHON, (uintptr_t)frame,

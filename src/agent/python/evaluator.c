@@ -1,13 +1,14 @@
 #include "agent/python/evaluator.h"
 
-#include <pthread.h>
-
+#include "agent/python/c_stack.h"
 #include "agent/python/calls.h"
+#include "agent/python/coroutines.h"
 #include "agent/python/events.h"
 
 enum {
     CHAIN_COUNT = 8,
     SHALLOW_DEPTH = 16, /* calls that any stack has room for */
+    STACK_SHARE = 16,   /* the evaluator is used in one part in so many of a stack */
 };
 
 /* Which of the agent's profile functions a thread state has says which of these comes after it. */
@@ -16,9 +17,6 @@ static profile_function *const chaining[CHAIN_COUNT];
 
 /* Until then, the evaluator has seen every Python call. */
 static bool has_been_bypassed;
-
-/* Where a quarter of the stack has been used; 0 until known. */
-static _Thread_local uintptr_t stack_mark __attribute__((tls_model("initial-exec")));
 
 static void *evaluate(void *state, void *frame, int throws);
 static void *evaluate_3_8(void *frame, int throws);
@@ -95,9 +93,9 @@ static inline void update_profile(struct agent_thread *thread,
     bool is_needed = options & TRACE_LIBCALLS;
     if (unlikely(options & TRACE_FILTERED)) {
         call_scope scope = thread->top->scope;
-        bool may_be_chosen =
+        bool may_be_selected =
             agent.settings.filter.marks & CALL_MARK_ONLY && !(options & TRACE_ONLY_PYTHON);
-        is_needed &= !(scope & CALL_SCOPE_NEVER) && (scope & CALL_SCOPE_LEVELS || may_be_chosen);
+        is_needed &= !(scope & CALL_SCOPE_NEVER) && (scope & CALL_SCOPE_LEVELS || may_be_selected);
         /* A callable that is open has to be seen to end. */
         is_needed |=
             !is_needed && options & TRACE_LIBCALLS && python_top(thread)->kind == FRAME_OF_CALLABLE;
@@ -149,11 +147,16 @@ static inline struct agent_thread *begin(struct python_interpreter *interpreter,
 static void take_function_event(struct agent_thread *thread, void *frame, int event, void *result)
 {
     const struct agent_frame *top = python_top(thread);
+    void *code = frame_code(frame);
+    bool is_coroutine = FIELD(int, code, python.objects.code_flags) & CODE_IS_COROUTINE;
     if (event == EVENT_CALL && !is_frame_of(top, frame)) {
-        void *code = frame_code(frame);
         python_enter(thread, frame, code, frame_caller(frame), function_of_code(thread, code));
         thread->top->is_evaluated = false;
+        if (is_coroutine)
+            coroutine_enter_step(thread, frame, function_of_code(thread, code));
     } else if (event == EVENT_RETURN && !(is_frame_of(top, frame) && top->is_evaluated)) {
+        if (is_coroutine)
+            coroutine_leave_step(thread, frame, function_of_code(thread, code), result);
         python_exit(thread, frame, result);
     }
 }
@@ -176,7 +179,7 @@ static __attribute__((noinline)) void on_profile(int event, void *argument)
         if (unlikely(interpreter->is_bypassed)) /* that call may have started a thread */
             add_profile(first_thread_state(interpreter));
     } else if (agent.settings.options & TRACE_LIBCALLS &&
-               function_of_callable(thread, argument, &function)) {
+               function_of_callable(thread, argument, NULL, &function)) {
         python_enter_callable(thread, frame, function);
     }
     agent_release(thread);
@@ -208,46 +211,37 @@ static profile_function *const chaining[CHAIN_COUNT] = {
     profile_0, profile_1, profile_2, profile_3, profile_4, profile_5, profile_6, profile_7,
 };
 
-static void find_stack_mark(void)
-{
-    pthread_attr_t attributes;
-    void *low;
-    size_t size;
-    stack_mark = 1;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return;
-    if (pthread_attr_getstack(&attributes, &low, &size) == 0)
-        stack_mark = (uintptr_t)low + size - size / 4;
-    pthread_attr_destroy(&attributes);
-}
-
 bool evaluator_is_too_deep(void)
 {
-    if (python.layout.minor == 11 && !stack_mark)
-        find_stack_mark();
-    return agent_stack_pointer() < stack_mark;
+    if (python.layout.minor != 11)
+        return false;
+    c_stack_find();
+    return c_stack_is_deeper_than(4);
 }
 
 /*
- * 3.11 runs Python's calls of Python without recursing in C, unless there is an evaluator. A deep
- * recursion that works without the agent must work with it, so there the evaluator steps aside.
+ * A deep recursion that works without the agent must work with it, so there the profile function
+ * takes over, which leaves nothing on the C stack. 3.11 runs Python's calls of Python without
+ * recursing in C, but only if there is no evaluator, so that is removed until this call returns.
  */
-static __attribute__((noinline)) bool step_aside_if_deep(struct agent_thread *thread,
-                                                         struct python_interpreter *interpreter)
+static __attribute__((noinline)) bool bypass_if_deep(struct agent_thread *thread,
+                                                     struct python_interpreter *interpreter)
 {
     thread->is_calling_out = true;
-    bool is_deep = evaluator_is_too_deep() && evaluator_get(interpreter) == own_evaluator();
-    if (is_deep) {
+    c_stack_find();
+    bool bypasses = python.layout.minor == 11 && c_stack_is_deeper_than(STACK_SHARE) &&
+                    evaluator_get(interpreter) == own_evaluator();
+    if (bypasses) {
         interpreter->is_bypassed = has_been_bypassed = true;
         evaluator_set(interpreter, interpreter->evaluator);
         add_profile_everywhere(interpreter);
     }
     thread->is_calling_out = false;
-    return is_deep;
+    return bypasses;
 }
 
-static __attribute__((noinline)) void step_back(struct agent_thread *thread,
-                                                struct python_interpreter *interpreter)
+static __attribute__((noinline)) void end_bypass(struct agent_thread *thread,
+                                                 struct python_interpreter *interpreter)
 {
     thread->is_calling_out = true;
     if (evaluator_get(interpreter) == interpreter->evaluator) {
@@ -257,7 +251,7 @@ static __attribute__((noinline)) void step_back(struct agent_thread *thread,
     thread->is_calling_out = false;
 }
 
-static void *evaluate(void *state, void *frame, int throws)
+static __attribute__((noinline)) void *evaluate_traced(void *state, void *frame, int throws)
 {
     struct python_interpreter *interpreter = interpreter_for(state);
     if (unlikely(!interpreter)) /* something gave the agent's evaluator to another interpreter */
@@ -268,12 +262,14 @@ static void *evaluate(void *state, void *frame, int throws)
     if (!thread)
         return evaluator_pass_on(interpreter, state, frame, throws);
 
-    python_enter(thread, frame, code, python_current_frame(state), function_of_code(thread, code));
+    struct trace_function function = function_of_code(thread, code);
+    python_enter(thread, frame, code, python_current_frame(state), function);
     thread->top->is_evaluated = true;
-    bool has_stepped_aside = python.layout.minor == 11 &&
-                             thread->top - thread->frames > SHALLOW_DEPTH &&
-                             (!stack_mark || agent_stack_pointer() < stack_mark) &&
-                             step_aside_if_deep(thread, interpreter);
+    if (unlikely(function.flags & FUNCTION_IS_COROUTINE))
+        coroutine_enter_step(thread, frame, function);
+    bool has_bypassed = thread->top - thread->frames > SHALLOW_DEPTH &&
+                        (!c_stack_size || c_stack_is_deeper_than(STACK_SHARE)) &&
+                        bypass_if_deep(thread, interpreter);
     update_profile(thread, interpreter, state);
     agent_release(thread);
 
@@ -281,17 +277,40 @@ static void *evaluate(void *state, void *frame, int throws)
 
     if (!(thread = begin(interpreter, state)))
         return result;
+    if (unlikely(function.flags & FUNCTION_IS_COROUTINE)) /* whose frame outlasts this call */
+        coroutine_leave_step(thread, frame, function, result);
     const struct agent_frame *top = thread->top;
     if (likely(top->key == (uintptr_t)frame && top->kind == FRAME_OF_PYTHON && result &&
                !top->function.flags))
         python_exit_top(thread);
     else
         python_exit_unlinked(thread, frame, python_current_frame(state), result);
-    if (unlikely(has_stepped_aside))
-        step_back(thread, interpreter);
+    if (unlikely(has_bypassed))
+        end_bypass(thread, interpreter);
     update_profile(thread, interpreter, state);
     agent_release(thread);
     return result;
+}
+
+/* Before 3.11 it is enough that each call on the way to the interpreter is a tail call. */
+static __attribute__((noinline)) void *evaluate_deep(void *state, void *frame, int throws)
+{
+    const struct python_interpreter *interpreter = interpreter_for(state);
+    if (!interpreter || !agent_is_wanted())
+        return evaluate_traced(state, frame, throws);
+    has_been_bypassed = true;
+    c_stack_make_room();
+    if (agent.settings.options & TRACE_LINES)
+        events_update_trace_function(state);
+    add_profile(state);
+    return evaluator_pass_on(interpreter, state, frame, throws);
+}
+
+static void *evaluate(void *state, void *frame, int throws)
+{
+    if (python.layout.minor < 11 && unlikely(c_stack_is_deeper_than(STACK_SHARE)))
+        return evaluate_deep(state, frame, throws);
+    return evaluate_traced(state, frame, throws);
 }
 
 static void *evaluate_3_8(void *frame, int throws)

@@ -34,8 +34,7 @@ bool evaluator_is_alone(void *state);
 void *evaluator_get(const struct python_interpreter *interpreter);
 void evaluator_set(const struct python_interpreter *interpreter, void *evaluator);
 
-/* Whether an evaluator must step aside, or risk the C stack of a recursion that 3.11 runs without.
- */
+/* Whether a recursion in 3.11 has used a quarter of the C stack, so the evaluator must go. */
 bool evaluator_is_too_deep(void);
 
 enum {

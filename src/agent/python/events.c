@@ -1,21 +1,23 @@
 #include "agent/python/events.h"
 
 #include "agent/python/calls.h"
+#include "agent/python/nanobind_calls.h"
 #include "agent/python/object.h"
-#include "agent/python/probes.h"
+#include "agent/python/providers.h"
 
 enum {
     NAME_SIZE = 512,
     FILE_SIZE = 2048,
-    EVENT_LINE = 2, /* PyTrace_LINE */
 };
 
 uint32_t wanted_events;
 
-static _Thread_local struct {
+static uint32_t extension_loads;
+
+static agent_thread_local struct {
     uint64_t ticks;
     long generation;
-} collection __attribute__((tls_model("initial-exec")));
+} collection;
 
 uint32_t events_of_trace(void)
 {
@@ -44,8 +46,7 @@ static void *item_of(const void *tuple, intptr_t index)
                : NULL;
 }
 
-/* The thread, held, unless the filters leave out the function that it is in, or so short an event.
- */
+/* Holds the thread. Returns NULL if the filters drop the current function, or so short an event. */
 static struct agent_thread *begin_recording(uint64_t ticks)
 {
     struct agent_thread *thread = is_probing() ? NULL : agent_hold();
@@ -91,8 +92,8 @@ void events_fire_at(enum python_event event, void *code, int line)
 {
     char file[FILE_SIZE], name[NAME_SIZE];
     void **strings = &FIELD(void *, code, python.layout.code_file); /* co_name comes next */
-    probes_fire(&(struct probe_firing){event, text_of(strings[0], file, sizeof file),
-                                       text_of(strings[1], name, sizeof name), line, NULL});
+    providers_fire(&(struct probe_firing){event, text_of(strings[0], file, sizeof file),
+                                          text_of(strings[1], name, sizeof name), line, NULL});
 }
 
 static void take_line(void *code, int line)
@@ -117,17 +118,15 @@ static void take_line(void *code, int line)
     agent_release(thread);
 }
 
-void *events_on_line(void *self, void *const *arguments, size_t count, void *names)
+VECTORCALL(events_on_line)
 {
-    (void)self, (void)count, (void)names;
     take_line(arguments[0], (int)python.api.as_long(arguments[1]));
     return python.api.none;
 }
 
 /* As for sys.settrace, a line starts again when a loop jumps back within it. */
-void *events_on_jump(void *self, void *const *arguments, size_t count, void *names)
+VECTORCALL(events_on_jump)
 {
-    (void)self, (void)count, (void)names;
     int from = (int)python.api.as_long(arguments[1]), to = (int)python.api.as_long(arguments[2]);
     int line = to <= from ? python.api.line_at(arguments[0], to) : -1;
     if (line < 0 || line != python.api.line_at(arguments[0], from))
@@ -137,9 +136,8 @@ void *events_on_jump(void *self, void *const *arguments, size_t count, void *nam
 }
 
 /* It is reported in each frame that it passes. Where it was raised, its traceback has one entry. */
-void *events_on_raise(void *self, void *const *arguments, size_t count, void *names)
+VECTORCALL(events_on_raise)
 {
-    (void)self, (void)count, (void)names;
     void *traceback = python.api.traceback_of(arguments[2]);
     if (!traceback || !*BODY(void *, traceback)) {
         uint64_t now = trace_ticks();
@@ -166,8 +164,7 @@ void events_update_trace_function(void *state)
     profile_function *wanted = wanted_events & PYTHON_LINE ? on_trace : NULL;
     if (hooks->trace == wanted || (hooks->trace && hooks->trace != on_trace))
         return;
-    /* Before 3.10 the interpreter counts the threads that have one, so it must be the one to do it.
-     */
+    /* Before 3.10 the interpreter counts the threads that have one, so its API must be used. */
     if (python.layout.minor >= 10) {
         hooks->trace = wanted;
         hooks_update(state);
@@ -179,11 +176,19 @@ void events_update_trace_function(void *state)
 void events_take_audit(const char *name, void *arguments)
 {
     if (is_probing()) {
-        probes_fire(&(struct probe_firing){PYTHON_AUDIT, .name = name, .object = arguments});
+        providers_fire(&(struct probe_firing){PYTHON_AUDIT, .name = name, .object = arguments});
         return;
     }
     uint64_t now = trace_ticks();
     record(EVENT_OF_AUDIT, now, now, name, 0, 0);
+}
+
+/* The loader of extensions is alone in giving the file. */
+void events_note_import(void *arguments)
+{
+    const void *file = item_of(arguments, 1);
+    if (python.layout.minor < 12 && file && file != python.api.none)
+        extension_loads++;
 }
 
 static long number_in(void *dict, const char *key)
@@ -201,13 +206,14 @@ static void *on_collection(void *self, void *arguments)
     if (facts && text_of(item_of(arguments, 0), phase, sizeof phase)[0] && phase[2] == 'a') {
         collection.generation = number_in(facts, "generation");
         if (is_probing())
-            probes_fire(&(struct probe_firing){PYTHON_GC_START, .number = collection.generation});
+            providers_fire(
+                &(struct probe_firing){PYTHON_GC_START, .number = collection.generation});
         collection.ticks = trace_ticks();
     } else if (facts && collection.ticks) {
         uint64_t end = trace_ticks();
         long collected = number_in(facts, "collected");
         if (is_probing())
-            probes_fire(&(struct probe_firing){PYTHON_GC_DONE, .number = collected});
+            providers_fire(&(struct probe_firing){PYTHON_GC_DONE, .number = collected});
         record(EVENT_OF_GC, collection.ticks, end, "", collection.generation, collected);
         collection.ticks = 0;
     }
@@ -215,30 +221,31 @@ static void *on_collection(void *self, void *arguments)
     return python.api.none;
 }
 
-/* Stands in for importlib's _find_and_load, which is `plain`. */
-static void *on_import(void *plain, void *arguments)
+/* Stands in for importlib's _find_and_load, which is `original`. */
+static void *on_import(void *original, void *arguments)
 {
     char name[NAME_SIZE];
     text_of(item_of(arguments, 0), name, sizeof name);
-    struct python_interpreter *own =
-        python_interpreter_at(interpreter_of(python.api.thread_state()));
+    struct python_interpreter *own = python_current_interpreter();
     if (own && !is_probing() && !agent_is_wanted())
         events_set(own, 0); /* here, unlike in the evaluator, no exception is under way */
     void *modules = python.api.sys_object("modules");
     if (modules && type_of(modules) == python.api.dict_type && python.api.dict_item(modules, name))
-        return python.api.call(plain, arguments, NULL);
+        return python.api.call(original, arguments, NULL);
     if (is_probing())
-        probes_fire(&(struct probe_firing){PYTHON_IMPORT_START, .name = name});
+        providers_fire(&(struct probe_firing){PYTHON_IMPORT_START, .name = name});
     uint64_t start = trace_ticks();
-    void *module = python.api.call(plain, arguments, NULL);
+    uint32_t earlier_loads = extension_loads;
+    void *module = python.api.call(original, arguments, NULL);
+    if (module && extension_loads != earlier_loads)
+        nanobind_calls_hook();
     if (is_probing())
-        probes_fire(&(struct probe_firing){PYTHON_IMPORT_DONE, .name = name, .number = !!module});
-    record(EVENT_OF_IMPORT, start, trace_ticks(), name, !!module, 0);
+        providers_fire(
+            &(struct probe_firing){PYTHON_IMPORT_DONE, .name = name, .number = !!module});
+    if (wanted_events & PYTHON_IMPORTS)
+        record(EVENT_OF_IMPORT, start, trace_ticks(), name, !!module, 0);
     return module;
 }
-
-struct method_definition import_definition = {"_find_and_load", on_import, METHOD_TAKES_TUPLE,
-                                              NULL};
 
 static void set_gc_hook(struct python_interpreter *interpreter, bool is_wanted)
 {
@@ -265,16 +272,18 @@ static void set_gc_hook(struct python_interpreter *interpreter, bool is_wanted)
 static void set_import_hook(struct python_interpreter *interpreter, bool is_wanted)
 {
     const struct python_api *api = &python.api;
+    python.import_hook =
+        (struct method_definition){"_find_and_load", on_import, METHOD_TAKES_TUPLE, NULL};
     void *module = api->import("_frozen_importlib"), *builtin = NULL, *wrapper = NULL;
     if (module && is_wanted &&
-        (interpreter->plain_import = api->get_attribute(module, import_definition.name)) &&
-        (builtin = api->new_builtin(&import_definition, interpreter->plain_import, NULL)) &&
+        (interpreter->original_import = api->get_attribute(module, python.import_hook.name)) &&
+        (builtin = api->new_builtin(&python.import_hook, interpreter->original_import, NULL)) &&
         (wrapper = api->new_instance_method(builtin)))
-        api->set_attribute(module, import_definition.name, wrapper);
+        api->set_attribute(module, python.import_hook.name, wrapper);
     if (module && !is_wanted) {
-        api->set_attribute(module, import_definition.name, interpreter->plain_import);
-        api->release(interpreter->plain_import);
-        interpreter->plain_import = NULL;
+        api->set_attribute(module, python.import_hook.name, interpreter->original_import);
+        api->release(interpreter->original_import);
+        interpreter->original_import = NULL;
     }
     api->clear_error();
     api->release(wrapper);
@@ -286,7 +295,8 @@ void events_set(struct python_interpreter *interpreter, uint32_t events)
 {
     if (!(events & PYTHON_GC) != !interpreter->gc_hook)
         set_gc_hook(interpreter, events & PYTHON_GC);
-    if (!(events & PYTHON_IMPORTS) != !interpreter->plain_import)
-        set_import_hook(interpreter, events & PYTHON_IMPORTS);
+    bool wants_imports = events & PYTHON_IMPORTS || nanobind_calls_are_wanted();
+    if (wants_imports == !interpreter->original_import)
+        set_import_hook(interpreter, wants_imports);
     wanted_events = events;
 }

@@ -1,11 +1,11 @@
 /*
  * The interpreter's events other than calls. Each is caught in one place, and goes from there to
- * the ring of a trace, or to the probes (probes.h).
+ * the ring of a trace, or to the probes (providers.h).
  */
 #pragma once
 
-#include "abi/trace_probe.h"
-#include "agent/python/setprofile.h"
+#include "abi/trace/trace_probe.h"
+#include "agent/python/python.h"
 
 /* Those that anyone wants now: enum python_event. */
 extern uint32_t wanted_events;
@@ -19,13 +19,12 @@ uint32_t events_of_trace(void);
  */
 void events_set(struct python_interpreter *interpreter, uint32_t events);
 
-/* The stand-in for importlib's function, which is no call to trace. */
-extern struct method_definition import_definition;
-
 void events_take_audit(const char *name, void *arguments);
 
-/* Before 3.12: gives the thread a trace function if lines are wanted, and it has none; or undoes
- * it. */
+/* For each audited `import`, whichever events are wanted. */
+void events_note_import(void *arguments);
+
+/* Before 3.12: installs the agent's trace function while lines are wanted and there is none. */
 void events_update_trace_function(void *state);
 
 /* From 3.12: the callbacks for sys.monitoring's LINE, JUMP and RAISE. */

@@ -1,12 +1,14 @@
 #include "agent/python/functions.h"
 
+#include "agent/python/coroutines.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
-#include "agent/python/events.h"
+#include "agent/python/bindings.h"
 #include "agent/python/object.h"
 #include "agent/python/patterns.h"
+#include "agent/python/thread_name.h"
 #include "agent/ring.h"
 
 enum {
@@ -65,6 +67,8 @@ static struct trace_function define(struct agent_thread *thread,
                                     const struct definition *definition)
 {
     size_t size = sizeof definition->head + definition->head.name_size + definition->head.file_size;
+    if (thread->ring.is_scratch) /* pyweft would never learn the id */
+        return (struct trace_function){0};
     uint64_t key = hash(definition, size);
     struct trace_function function = table_get(key);
     if (function.id)
@@ -87,11 +91,6 @@ static struct trace_function define(struct agent_thread *thread,
     return function;
 }
 
-static struct python_interpreter *current_interpreter(void)
-{
-    return python_interpreter_at(interpreter_of(python.api.thread_state()));
-}
-
 struct trace_function define_code(struct agent_thread *thread, void *code)
 {
     const struct python_layout *layout = &python.layout;
@@ -103,6 +102,10 @@ struct trace_function define_code(struct agent_thread *thread, void *code)
     head->file_size = python_copy_string(FIELD(void *, code, layout->code_file),
                                          definition.text + head->name_size, FILE_LIMIT);
     struct trace_function function = define(thread, &definition);
+    if (python_renames_thread(code, head, definition.text))
+        function.flags |= FUNCTION_RENAMES_THREAD;
+    if (FIELD(int, code, python.objects.code_flags) & CODE_IS_COROUTINE)
+        function.flags |= FUNCTION_IS_COROUTINE;
     if (function.id)
         table_put(code_key(code), function);
     return function;
@@ -115,12 +118,12 @@ static int watch_code(int event, void *code)
     return 0;
 }
 
-static void (*plain_free_code)(void *code);
+static void (*original_free_code)(void *code);
 
 static void free_code(void *code)
 {
     table_forget(code_key(code));
-    plain_free_code(code);
+    original_free_code(code);
 }
 
 bool functions_start(void)
@@ -131,8 +134,8 @@ bool functions_start(void)
         return python.api.add_code_watcher(watch_code) >= 0;
     /* With co_extra instead, its other users would be called for code that they never touched. */
     struct type_body *type = BODY(struct type_body, python.api.code_type);
-    if (!plain_free_code) {
-        plain_free_code = type->deallocate;
+    if (!original_free_code) {
+        original_free_code = type->deallocate;
         type->deallocate = free_code;
     }
     return true;
@@ -151,6 +154,23 @@ static bool add_string(struct definition *definition, const void *string)
     if (string && type_body_of(string)->flags & TYPE_OF_STR)
         *size += python_copy_string(string, definition->text + before, NAME_LIMIT - before);
     return *size > before;
+}
+
+/* For an attribute that C code provides. False if it is missing or empty. */
+static bool add_c_attribute(struct definition *definition, void *object, const char *name)
+{
+    void *value = python.api.get_attribute(object, name);
+    bool is_added = add_string(definition, value);
+    python_succeeded(value);
+    return is_added;
+}
+
+static void add_full_name(struct definition *definition, void *object)
+{
+    if (add_c_attribute(definition, object, "__module__"))
+        add_text(definition, ".");
+    if (!add_c_attribute(definition, object, "__qualname__"))
+        add_text(definition, "<lambda>");
 }
 
 static const char *name_of_type(const void *type)
@@ -182,6 +202,8 @@ static void add_owner_of_builtin(struct definition *definition, const struct bui
         owner = owner_of(type_of(self), builtin->definition);
     if (owner) {
         add_text(definition, name_of_type(owner));
+    } else if ((owner = pybind11_class_of((const char *)builtin - python.objects.size))) {
+        add_full_name(definition, owner);
     } else if (add_string(definition, builtin->module) || !self) {
         return;
     } else if (type_of(self) == python.api.module_type) {
@@ -195,24 +217,31 @@ static void add_owner_of_builtin(struct definition *definition, const struct bui
     }
 }
 
-/* `builtin` is NULL for a descriptor, which has `owner` instead. */
+/* `builtin` is NULL for a descriptor, which has `owner` instead. `self` may be NULL. */
 static __attribute__((noinline)) struct trace_function
 define_method(struct agent_thread *thread, uint64_t key, const struct method_definition *method,
-              const struct builtin_body *builtin, const void *owner)
+              const struct builtin_body *builtin, const void *owner, void *self)
 {
     struct definition definition;
     definition.head = (struct trace_definition){.kind = DEFINE_CALLABLE};
     thread->is_calling_out = true;
-    if (builtin)
+    /* All ufuncs share their methods, which are named at each call, as in numpy.add.reduce. */
+    const char *self_type = self ? type_body_of(self)->name : "";
+    bool is_shared = agent_text_starts(builtin ? self_type : name_of_type(owner), "numpy.ufunc");
+    if (is_shared && agent_text_starts(self_type, "numpy.ufunc")) {
+        add_text(&definition, "numpy.");
+        add_c_attribute(&definition, self, "__name__");
+    } else if (builtin) {
         add_owner_of_builtin(&definition, builtin);
-    else
+    } else {
         add_text(&definition, name_of_type(owner));
+    }
     thread->is_calling_out = false;
     if (definition.head.name_size)
         add_text(&definition, ".");
     add_text(&definition, *method->name ? method->name : "<lambda>");
     struct trace_function function = define(thread, &definition);
-    if (function.id)
+    if (function.id && !is_shared)
         table_put(key, function);
     return function;
 }
@@ -220,19 +249,15 @@ define_method(struct agent_thread *thread, uint64_t key, const struct method_def
 static inline struct trace_function function_of_method(struct agent_thread *thread,
                                                        const struct method_definition *method,
                                                        const struct builtin_body *builtin,
-                                                       const void *owner)
+                                                       const void *owner, void *self)
 {
     /* pybind11 allocates its definitions, and every class has the same one for __new__. */
     const char *name = method->name;
     bool is_new = name[0] == '_' && name[1] == '_' && name[2] == 'n' && name[3] == 'e';
     uint64_t key = mix_key(method, is_new && builtin ? builtin->self : name);
     struct trace_function function = table_get(key);
-    return likely(function.id) ? function : define_method(thread, key, method, builtin, owner);
-}
-
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return likely(function.id) ? function
+                               : define_method(thread, key, method, builtin, owner, self);
 }
 
 static bool is_in_interpreter(const void *code)
@@ -254,7 +279,7 @@ static bool has_traced_calls(const void *type)
     const void *origin = body->call == python.api.call_by_vectorcall ? type : body->call;
     uint32_t verdict = table_get((uintptr_t)origin).id;
     if (!verdict) {
-        bool is_wrapper = is_in_interpreter(origin) || has_prefix(body->name, "functools.");
+        bool is_wrapper = is_in_interpreter(origin) || agent_text_starts(body->name, "functools.");
         verdict = is_wrapper ? CALLS_IGNORED : CALLS_TRACED;
         table_put((uintptr_t)origin, (struct trace_function){.id = verdict});
     }
@@ -286,7 +311,7 @@ static __attribute__((noinline)) bool function_of_object(struct agent_thread *th
     thread->is_calling_out = true;
     const struct type_body *type = type_body_of(object);
     const struct python_interpreter *names =
-        has_traced_calls(type_of(object)) ? current_interpreter() : NULL;
+        has_traced_calls(type_of(object)) ? python_current_interpreter() : NULL;
     if (names) {
         if (!add_attribute(&definition, object, names->module_string)) {
             const char *dot = strrchr(type->name, '.');
@@ -303,7 +328,25 @@ static __attribute__((noinline)) bool function_of_object(struct agent_thread *th
     return names;
 }
 
-bool function_of_callable(struct agent_thread *thread, void *callable,
+static __attribute__((noinline)) struct trace_function
+function_of_nanobind(struct agent_thread *thread, void *callable)
+{
+    thread->is_calling_out = true;
+    callable = nanobind_function_of(callable);
+    struct trace_function function = table_get((uintptr_t)callable);
+    if (!function.id) {
+        struct definition definition;
+        definition.head = (struct trace_definition){.kind = DEFINE_CALLABLE};
+        add_full_name(&definition, callable);
+        function = define(thread, &definition);
+        if (function.id && nanobind_hook_dealloc(type_of(callable)))
+            table_put((uintptr_t)callable, function);
+    }
+    thread->is_calling_out = false;
+    return function;
+}
+
+bool function_of_callable(struct agent_thread *thread, void *callable, void *first,
                           struct trace_function *function)
 {
     const struct python_api *api = &python.api;
@@ -314,16 +357,21 @@ bool function_of_callable(struct agent_thread *thread, void *callable,
     }
     if (type == api->builtin_type || type == api->builtin_method_type) {
         const struct builtin_body *builtin = BODY(struct builtin_body, callable);
-        if (builtin->definition == &import_definition)
+        if (builtin->definition == &python.import_hook)
             return false;
-        *function = function_of_method(thread, builtin->definition, builtin, NULL);
+        *function = function_of_method(thread, builtin->definition, builtin, NULL, builtin->self);
         return true;
     }
     if (type == api->descriptor_type) {
         const struct descriptor_body *descriptor = BODY(struct descriptor_body, callable);
-        *function = function_of_method(thread, descriptor->definition, NULL, descriptor->type);
+        *function =
+            function_of_method(thread, descriptor->definition, NULL, descriptor->type, first);
         return true;
     }
-    return type != api->function_type && type != api->type_type && python.layout.minor >= 12 &&
-           function_of_object(thread, callable, function);
+    if (type == api->function_type || type == api->type_type)
+        return false;
+    if (!is_nanobind_function(type))
+        return python.layout.minor >= 12 && function_of_object(thread, callable, function);
+    *function = function_of_nanobind(thread, callable);
+    return true;
 }

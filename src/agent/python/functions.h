@@ -27,6 +27,7 @@ abi_inline struct trace_function function_of_code(struct agent_thread *thread, v
     return likely(function.id) ? function : define_code(thread, code);
 }
 
-/* False if it is no C callable that is traced: a Python function or a class, say. */
-bool function_of_callable(struct agent_thread *thread, void *callable,
+/* False if it is no C callable that is traced: a Python function or a class, say. `first` is its
+ * first argument, or NULL if that is unknown. */
+bool function_of_callable(struct agent_thread *thread, void *callable, void *first,
                           struct trace_function *function);

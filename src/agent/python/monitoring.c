@@ -1,27 +1,23 @@
 #include "agent/python/monitoring.h"
 
 #include "agent/python/calls.h"
+#include "agent/python/coroutines.h"
 #include "agent/python/events.h"
 #include "agent/python/tool.h"
 
 enum {
-    /* Waking re-instruments the code that runs, so dozing has to have been worth this much. */
+    /* Restarting events re-instruments running code, which has to be worth this many calls. */
     WASTED_CALL_LIMIT = 20000,
 };
 
 /*
- * Under -F, while no thread is inside a chosen function, the events of all others are stopped where
- * they occur. Entering a chosen one starts them again.
+ * Under -F, while no thread is inside a selected function, the events of all others are stopped
+ * where they occur. Entering a selected one starts them again.
  */
 static struct {
-    bool is_dozing;
+    bool is_disabled;
     uint32_t wasted_calls;
-} idle;
-
-static void *monitoring_module(void)
-{
-    return python.api.sys_object("monitoring");
-}
+} unselected;
 
 void monitoring_detach(struct python_interpreter *interpreter)
 {
@@ -33,8 +29,7 @@ void monitoring_detach(struct python_interpreter *interpreter)
 
 static __attribute__((noinline)) void *stop(void)
 {
-    struct python_interpreter *interpreter =
-        python_interpreter_at(interpreter_of(python.api.thread_state()));
+    struct python_interpreter *interpreter = python_current_interpreter();
     if (interpreter && !agent_is_wanted())
         monitoring_detach(interpreter);
     return python.api.none;
@@ -46,7 +41,7 @@ static bool may_silence(void)
     return !(agent.settings.options & TRACE_PATCH) && !agent.has_native_calls;
 }
 
-static bool is_inside_chosen(const struct agent_thread *thread)
+static bool is_inside_selected(const struct agent_thread *thread)
 {
     for (const struct agent_frame *frame = thread->top; frame > thread->frames; frame--) {
         if (frame->function.marks & CALL_MARK_ONLY)
@@ -56,44 +51,43 @@ static bool is_inside_chosen(const struct agent_thread *thread)
 }
 
 /* The GIL keeps the other threads' stacks still. A suspended greenlet's cannot be seen. */
-static bool may_doze(void)
+static bool may_disable_unselected(void)
 {
     if (!may_silence() || python.layout.free_threaded || python_history.has_switched_stacks ||
         python.interpreters[1].address)
         return false;
     for (const struct agent_thread *thread = agent_threads; thread; thread = thread->next) {
-        if (thread->image == agent.image && is_inside_chosen(thread))
+        if (thread->image == agent.image && is_inside_selected(thread))
             return false;
     }
     return true;
 }
 
 /* The ends of the open calls will go unreported, and none of them is shown. */
-static void doze(void)
+static void disable_unselected(void)
 {
-    idle.is_dozing = true;
+    unselected.is_disabled = true;
     for (struct agent_thread *thread = agent_threads; thread; thread = thread->next) {
         if (thread->image == agent.image)
             agent_stack_reset(thread);
     }
 }
 
-static void wake(struct agent_thread *thread)
+static void restart_events(struct agent_thread *thread)
 {
-    idle.is_dozing = false;
+    unselected.is_disabled = false;
     thread->is_calling_out = true;
-    void *module = monitoring_module();
+    void *module = python.api.sys_object("monitoring");
     if (module)
         python_succeeded(python.api.call_method(module, "restart_events", NULL));
     thread->is_calling_out = false;
 }
 
-/* A library that was loaded meanwhile may have a chosen function, whose entry would wake nothing.
- */
-static void wake_if_needed(struct agent_thread *thread)
+/* A library loaded meanwhile may have a selected native function, whose hook restarts nothing. */
+static void restart_events_if_needed(struct agent_thread *thread)
 {
-    if (idle.is_dozing && agent.has_native_calls)
-        wake(thread);
+    if (unselected.is_disabled && agent.has_native_calls)
+        restart_events(thread);
 }
 
 /* Whether a function's entries and exits need not be reported. */
@@ -102,25 +96,25 @@ static bool can_be_silenced(struct trace_function function)
     if (function.marks & CALL_MARK_NEVER && may_silence())
         return python_history.has_silenced_never = true;
     return call_filter_ignores(function.marks) ||
-           (idle.is_dozing && !(function.marks & CALL_MARK_ONLY));
+           (unselected.is_disabled && !(function.marks & CALL_MARK_ONLY));
 }
 
 static __attribute__((noinline)) bool skips_entry(struct agent_thread *thread,
                                                   struct trace_function function)
 {
-    wake_if_needed(thread);
+    restart_events_if_needed(thread);
     if (can_be_silenced(function))
         return true;
     if (function.marks & CALL_MARK_ONLY) {
-        idle.wasted_calls = 0;
-        if (idle.is_dozing)
-            wake(thread);
+        unselected.wasted_calls = 0;
+        if (unselected.is_disabled)
+            restart_events(thread);
     } else if (!thread->top->scope && agent.settings.filter.marks & CALL_MARK_ONLY &&
-               ++idle.wasted_calls >= WASTED_CALL_LIMIT) {
-        idle.wasted_calls = 0;
-        if (may_doze())
-            doze();
-        return idle.is_dozing;
+               ++unselected.wasted_calls >= WASTED_CALL_LIMIT) {
+        unselected.wasted_calls = 0;
+        if (may_disable_unselected())
+            disable_unselected();
+        return unselected.is_disabled;
     }
     return false;
 }
@@ -140,24 +134,28 @@ abi_inline struct agent_thread *begin(void **result)
 }
 
 /* `if_silent` is `disable`, but for the events that cannot be stopped at one place. */
-static __attribute__((noinline)) void *enter(void *code, void *if_silent)
+static __attribute__((noinline)) void *enter(void *code, void *if_silent, bool is_first)
 {
     void *result;
     struct agent_thread *thread = begin(&result);
     if (!thread)
         return result;
     struct trace_function function = function_of_code(thread, code);
-    if (unlikely(agent.settings.filter.marks) && skips_entry(thread, function)) {
+    if (unlikely(agent.settings.filter.marks) && !(function.flags & FUNCTION_RENAMES_THREAD) &&
+        skips_entry(thread, function)) {
         result = if_silent;
     } else {
         void *frame = python_current_frame(python_thread_state(thread));
         python_enter(thread, frame, code, frame_caller(frame), function);
+        if (is_first && function.flags & FUNCTION_IS_COROUTINE)
+            coroutine_start(thread, frame, function);
     }
     agent_release(thread);
     return result;
 }
 
-static __attribute__((noinline)) void *leave(void *code, const void *value, void *if_silent)
+static __attribute__((noinline)) void *leave(void *code, const void *value, void *if_silent,
+                                             bool is_last)
 {
     void *result;
     struct agent_thread *thread = begin(&result);
@@ -165,21 +163,19 @@ static __attribute__((noinline)) void *leave(void *code, const void *value, void
         return result;
     void *frame = python_current_frame(python_thread_state(thread));
     if (unlikely(agent.settings.filter.marks) && !is_frame_of(python_top(thread), frame) &&
-        can_be_silenced(function_of_code(thread, code)))
+        can_be_silenced(function_of_code(thread, code))) {
         result = if_silent;
-    else
+    } else {
+        if (is_last && FIELD(int, code, python.objects.code_flags) & CODE_IS_COROUTINE)
+            coroutine_finish(thread, frame, function_of_code(thread, code));
         python_exit(thread, frame, value);
+    }
     agent_release(thread);
     return result;
 }
 
-/* Each gets the code object and an offset, and then a value or a callable. */
-#define CALLBACK(name)                                                                             \
-    static void *name(__attribute__((unused)) void *self, void *const *arguments,                  \
-                      __attribute__((unused)) size_t count, __attribute__((unused)) void *names)
-
 /* The usual entry and exit have paths of their own, which call nothing and save no register. */
-abi_inline bool enter_bare(struct agent_thread *thread, void *code)
+abi_inline bool enter_fast_path(struct agent_thread *thread, void *code)
 {
     const struct agent_frame *top = thread->top;
     if (unlikely(top->kind < FRAME_OF_PYTHON || thread->ring.head >= thread->ring.fast_limit))
@@ -194,7 +190,7 @@ abi_inline bool enter_bare(struct agent_thread *thread, void *code)
     return true;
 }
 
-abi_inline bool leave_bare(struct agent_thread *thread, void *code)
+abi_inline bool leave_fast_path(struct agent_thread *thread, void *code)
 {
     const struct agent_frame *top = thread->top;
     if (unlikely(top->kind != FRAME_OF_PYTHON || top->spare != (uintptr_t)code ||
@@ -205,50 +201,72 @@ abi_inline bool leave_bare(struct agent_thread *thread, void *code)
     return true;
 }
 
-CALLBACK(on_start)
+abi_inline void *take_entry(void *code, bool is_first)
 {
     struct agent_thread *thread = agent_hold_if_free();
-    bool is_done = thread && enter_bare(thread, arguments[0]);
+    bool is_done = thread && enter_fast_path(thread, code);
     if (likely(thread))
         agent_release(thread);
-    return likely(is_done) ? python.api.none : enter(arguments[0], python.disable);
+    return likely(is_done) ? python.api.none : enter(code, python.disable, is_first);
 }
 
-CALLBACK(on_throw)
-{
-    return enter(arguments[0], python.api.none);
-}
-
-CALLBACK(on_return)
+abi_inline void *take_exit(void *const *arguments, bool is_last)
 {
     struct agent_thread *thread = agent_hold_if_free();
-    bool is_done = thread && leave_bare(thread, arguments[0]);
+    bool is_done = thread && leave_fast_path(thread, arguments[0]);
     if (likely(thread))
         agent_release(thread);
-    return likely(is_done) ? python.api.none : leave(arguments[0], arguments[2], python.disable);
+    return likely(is_done) ? python.api.none
+                           : leave(arguments[0], arguments[2], python.disable, is_last);
 }
 
-CALLBACK(on_unwind)
+/* Each gets the code object and an offset, and then a value or a callable. */
+static VECTORCALL(on_start)
 {
-    return leave(arguments[0], NULL, python.api.none);
+    return take_entry(arguments[0], true);
+}
+
+static VECTORCALL(on_resume)
+{
+    return take_entry(arguments[0], false);
+}
+
+static VECTORCALL(on_throw)
+{
+    return enter(arguments[0], python.api.none, false);
+}
+
+static VECTORCALL(on_return)
+{
+    return take_exit(arguments, true);
+}
+
+static VECTORCALL(on_yield)
+{
+    return take_exit(arguments, false);
+}
+
+static VECTORCALL(on_unwind)
+{
+    return leave(arguments[0], NULL, python.api.none, true);
 }
 
 static bool skips_calls_in(struct agent_thread *thread, void *code)
 {
-    wake_if_needed(thread);
+    restart_events_if_needed(thread);
     struct trace_function function = function_of_code(thread, code);
-    bool is_idle = idle.is_dozing && agent.settings.options & TRACE_ONLY_PYTHON;
-    return (function.marks & CALL_MARK_NEVER || is_idle) && can_be_silenced(function);
+    bool is_unselected = unselected.is_disabled && agent.settings.options & TRACE_ONLY_PYTHON;
+    return (function.marks & CALL_MARK_NEVER || is_unselected) && can_be_silenced(function);
 }
 
-static bool stays_dozing(struct agent_thread *thread, struct trace_function callable)
+static bool stays_disabled(struct agent_thread *thread, struct trace_function callable)
 {
-    if (idle.is_dozing && callable.marks & CALL_MARK_ONLY)
-        wake(thread);
-    return idle.is_dozing;
+    if (unselected.is_disabled && callable.marks & CALL_MARK_ONLY)
+        restart_events(thread);
+    return unselected.is_disabled;
 }
 
-static __attribute__((noinline)) void *take_call(void *code, void *callable)
+static __attribute__((noinline)) void *take_call(void *code, void *callable, void *first)
 {
     void *result;
     struct agent_thread *thread = begin(&result);
@@ -257,18 +275,19 @@ static __attribute__((noinline)) void *take_call(void *code, void *callable)
     struct trace_function function;
     if (unlikely(agent.settings.filter.marks) && skips_calls_in(thread, code))
         result = python.disable;
-    else if (function_of_callable(thread, callable, &function) && !stays_dozing(thread, function))
+    else if (function_of_callable(thread, callable, first, &function) &&
+             !stays_disabled(thread, function))
         python_enter_callable(thread, python_current_frame(python_thread_state(thread)), function);
     agent_release(thread);
     return result;
 }
 
-CALLBACK(on_call)
+static VECTORCALL(on_call)
 {
     if (type_of(arguments[2]) == python.api.function_type && !python_history.has_silenced_never &&
-        !(idle.is_dozing && agent.settings.options & TRACE_ONLY_PYTHON))
+        !(unselected.is_disabled && agent.settings.options & TRACE_ONLY_PYTHON))
         return python.api.none;
-    return take_call(arguments[0], arguments[2]);
+    return take_call(arguments[0], arguments[2], arguments[3]);
 }
 
 abi_inline void *leave_callable(bool has_raised)
@@ -277,21 +296,19 @@ abi_inline void *leave_callable(bool has_raised)
     struct agent_thread *thread = begin(&result);
     if (!thread)
         return result;
-    if (!idle.is_dozing)
+    if (!unselected.is_disabled)
         python_exit_callable(thread, python_current_frame(python_thread_state(thread)), has_raised);
     agent_release(thread);
     return result;
 }
 
-CALLBACK(on_c_return)
+static VECTORCALL(on_c_return)
 {
-    (void)arguments;
     return leave_callable(false);
 }
 
-CALLBACK(on_c_raise)
+static VECTORCALL(on_c_raise)
 {
-    (void)arguments;
     return leave_callable(true);
 }
 
@@ -300,8 +317,10 @@ static bool hook(struct python_interpreter *interpreter)
     bool libcalls = agent.settings.options & TRACE_LIBCALLS;
     const struct tool_callbacks callbacks = {
         on_start,
+        on_resume,
         on_throw,
         on_return,
+        on_yield,
         on_unwind,
         libcalls ? on_call : NULL,
         libcalls ? on_c_return : NULL,
@@ -330,7 +349,7 @@ void monitoring_attach(struct agent_thread *thread, struct python_interpreter *i
 {
     if (interpreter->is_watched) {
         monitoring_detach(interpreter);
-        wake(thread);
+        restart_events(thread);
         thread->is_calling_out = true;
     }
     monitoring_start(thread, interpreter);

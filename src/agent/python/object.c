@@ -248,20 +248,70 @@ static size_t append(char *text, size_t size, const char *more)
     return size;
 }
 
-/* <int>, or for a class itself <class 'int'>. */
-static bool put_type_name(struct reader *reader, uintptr_t type, bool is_class)
+/* `text` has room for TYPE_NAME_LIMIT bytes. Gives the size, or 0. */
+static size_t copy_type_name(struct reader *reader, uintptr_t type, char *text)
 {
-    char text[TYPE_NAME_LIMIT + sizeof "class ''"];
-    size_t size = append(text, 0, is_class ? "class '" : "");
     uintptr_t name = read_word(reader, type + python.objects.type_name);
     size_t got = !name                ? 0
                  : reader->is_trusted ? agent_length((const char *)name, TYPE_NAME_LIMIT)
-                                      : agent_read(text + size, name, TYPE_NAME_LIMIT);
-    if (!got)
+                                      : agent_read(text, name, TYPE_NAME_LIMIT);
+    if (got && reader->is_trusted)
+        agent_copy(text, (const void *)name, got);
+    return agent_length(text, got);
+}
+
+static size_t append_number(char *text, size_t size, uint64_t number)
+{
+    size_t end = size + 1;
+    for (uint64_t rest = number / 10; rest; rest /= 10)
+        end++;
+    for (size_t at = end; at > size; number /= 10)
+        text[--at] = (char)('0' + number % 10);
+    return end;
+}
+
+/* Appends " float64 (3, 4)". The head of an array is the same in NumPy 1 and 2. */
+static size_t append_array(struct reader *outer, uintptr_t object, char *text, size_t size)
+{
+    struct {
+        uintptr_t data;
+        int dimension_count;
+        uintptr_t dimensions, strides, base, dtype;
+    } array;
+    uint64_t dimensions[ITEM_LIMIT];
+    char dtype[TYPE_NAME_LIMIT + 1];
+    struct reader reader = reader_for_mutable(outer);
+    if (!read_bytes(&reader, &array, object + python.objects.size, sizeof array) || !array.dtype)
+        return size;
+    size_t count = (size_t)array.dimension_count, shown = count < ITEM_LIMIT ? count : ITEM_LIMIT;
+    /* A dtype starts with the type of its scalars, such as numpy.float64. */
+    uintptr_t scalar = read_word(&reader, array.dtype + python.objects.size);
+    if (!scalar || (shown && !read_bytes(&reader, dimensions, array.dimensions, shown * WORD)))
+        return size;
+    dtype[copy_type_name(&reader, scalar, dtype)] = '\0';
+    size = append(text, size, " ");
+    size = append(text, size, dtype + (agent_text_starts(dtype, "numpy.") ? sizeof "numpy" : 0));
+    size = append(text, size, " (");
+    for (size_t i = 0; i < shown; i++)
+        size = append_number(text, append(text, size, i ? ", " : ""), dimensions[i]);
+    return append(text, size, count == 1 ? ",)" : shown < count ? ", ...)" : ")");
+}
+
+/* <int>, <numpy.ndarray float64 (3, 4)>, or for a class itself <class 'int'>. */
+static bool put_type_name(struct reader *reader, uintptr_t object, uintptr_t type)
+{
+    char text[2 * TYPE_NAME_LIMIT + ITEM_LIMIT * sizeof "18446744073709551615, " +
+              sizeof "  (, ...)"];
+    bool is_class = object == type;
+    size_t start = append(text, 0, is_class ? "class '" : "");
+    size_t size = start + copy_type_name(reader, type, text + start);
+    if (size == start)
         return false;
-    if (reader->is_trusted)
-        agent_copy(text + size, (const void *)name, got);
-    size = append(text, size + agent_length(text + size, got), is_class ? "'" : "");
+    text[size] = '\0';
+    if (is_class)
+        size = append(text, size, "'");
+    else if (size == sizeof "numpy.ndarray" - 1 && agent_text_starts(text, "numpy.ndarray"))
+        size = append_array(reader, object, text, size);
     values_put(reader->values, VALUE_OBJECT, text, size, false);
     return true;
 }
@@ -338,8 +388,7 @@ static void put_object(struct reader *reader, uintptr_t object, unsigned depth)
         (is_valid_type(reader, (const void *)type) && seems_alive(reader, object))) {
         if (put_by_value(reader, object, (const void *)type, depth))
             return;
-        bool is_class = is_type(reader, object);
-        if (put_type_name(reader, is_class ? object : type, is_class))
+        if (put_type_name(reader, object, is_type(reader, object) ? object : type))
             return;
     }
     values_put_word(reader->values, VALUE_HEX, object);

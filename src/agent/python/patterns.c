@@ -1,6 +1,6 @@
 #include "agent/python/patterns.h"
 
-#include "abi/call_pattern.h"
+#include "abi/trace/call_pattern.h"
 
 static struct rule {
     struct call_pattern pattern;

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "abi/trace_probe.h"
 #include "agent/python/python.h"
 
 /* With the GIL. If pyweft `attaches` to a running process, the probes end when pyweft does. */
@@ -14,7 +13,3 @@ void probes_start(struct agent_thread *thread, struct python_interpreter *interp
 
 /* Without the GIL. Takes their hooks out, if there are any. */
 void probes_leave(void);
-
-void probes_fire(const struct probe_firing *firing);
-
-extern const struct probe_provider usdt_provider;

@@ -1,6 +1,7 @@
 #include "agent/python/python.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #include "agent/ring.h"
 
@@ -47,6 +48,9 @@ static const struct symbol {
     SYMBOL(dict_type, "PyDict_Type", EVERY, ANY),
     SYMBOL(cell_type, "PyCell_Type", EVERY, ANY),
     SYMBOL(code_type, "PyCode_Type", EVERY, ANY),
+    SYMBOL(object_type, "PyBaseObject_Type", EVERY, ANY),
+    SYMBOL(static_method_type, "PyStaticMethod_Type", EVERY, ANY),
+    SYMBOL(keyboard_interrupt, "PyExc_KeyboardInterrupt", EVERY, ANY),
     SYMBOL(is_initialized, "Py_IsInitialized", EVERY, ANY),
     SYMBOL(at_exit, "Py_AtExit", EVERY, ANY),
     SYMBOL(add_audit_hook, "PySys_AddAuditHook", EVERY, ANY),
@@ -74,48 +78,97 @@ static const struct symbol {
     SYMBOL(restore_thread, "PyEval_RestoreThread", EVERY, ANY),
     SYMBOL(clear_error, "PyErr_Clear", EVERY, ANY),
     SYMBOL(module_name, "PyModule_GetName", EVERY, ANY),
-    SYMBOL(call_by_vectorcall, "PyVectorcall_Call", 12, ANY),
+    SYMBOL(call_by_vectorcall, "PyVectorcall_Call", EVERY, ANY),
+    SYMBOL(call_with, "PyObject_CallFunctionObjArgs", EVERY, ANY),
+    SYMBOL(run_string, "PyRun_StringFlags", EVERY, ANY),
+    SYMBOL(function_code, "PyFunction_GetCode", EVERY, ANY),
+    SYMBOL(clear_dict, "PyDict_Clear", EVERY, ANY),
+    SYMBOL(error_matches, "PyErr_ExceptionMatches", EVERY, ANY),
+    SYMBOL(interrupt, "PyErr_SetInterrupt", EVERY, ANY),
+    SYMBOL(append_string, "PyUnicode_Append", 11, 11),
+    SYMBOL(current_frame_object, "PyEval_GetFrame", 11, 11),
     SYMBOL(as_long, "PyLong_AsLong", EVERY, ANY),
     SYMBOL(get_attribute, "PyObject_GetAttrString", EVERY, ANY),
     SYMBOL(call_method, "PyObject_CallMethod", EVERY, ANY),
     SYMBOL(new_builtin, "PyCFunction_NewEx", EVERY, ANY),
-    SYMBOL(intern, "PyUnicode_InternFromString", 12, ANY),
+    SYMBOL(intern, "PyUnicode_InternFromString", EVERY, ANY),
     SYMBOL(type_lookup, "_PyType_Lookup", 12, ANY),
-    SYMBOL(generic_attribute, "_PyObject_GenericGetAttrWithDict", 12, ANY),
+    SYMBOL(generic_attribute, "_PyObject_GenericGetAttrWithDict", EVERY, ANY),
     SYMBOL(add_code_watcher, "PyCode_AddWatcher", 12, ANY),
     SYMBOL(add_pending_call, "Py_AddPendingCall", EVERY, 11),
     SYMBOL(get_evaluator, "_PyInterpreterState_GetEvalFrameFunc", 9, 11),
     SYMBOL(set_evaluator, "_PyInterpreterState_SetEvalFrameFunc", 9, 11),
 };
 
-static bool find_symbols(void *handle)
+enum {
+    SYMBOL_COUNT = sizeof symbols / sizeof *symbols,
+    LONGEST_NAME = 40,
+};
+
+static bool take_symbols(void *const addresses[SYMBOL_COUNT])
 {
-    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
+    for (size_t i = 0; i < SYMBOL_COUNT; i++) {
         const struct symbol *symbol = &symbols[i];
         if (python.layout.minor >= symbol->first && python.layout.minor <= symbol->last &&
-            !(FIELD(void *, &python.api, symbol->offset) = dlsym(handle, symbol->name)))
+            !(FIELD(void *, &python.api, symbol->offset) = addresses[i]))
             return false;
     }
     return true;
 }
 
-bool python_find(struct agent_thread *thread, void *handle)
+/* False if pyweft cannot read the interpreter that has this code. It then says why. */
+static bool ask_layout(struct agent_thread *thread, uint64_t code)
 {
-    uint64_t code = (uintptr_t)dlsym(handle, "Py_IsInitialized");
-    struct agent_reply reply = {0};
-    if (code)
-        reply = agent_ask(thread, ASK_INTERPRETER, &code, sizeof code);
-    if (reply.size == sizeof(struct trace_interpreter)) {
-        const struct trace_interpreter *interpreter = reply.data;
-        python.layout = interpreter->layout;
-        python.objects = interpreter->objects;
-        __atomic_store_n(&python.is_found, find_symbols(handle), __ATOMIC_RELEASE);
-        if (!python.is_found)
-            agent_note(thread, "Python calls are not traced: the interpreter does not export all "
-                               "of its API; link it with --export-dynamic");
+    struct agent_reply reply = agent_ask(thread, ASK_INTERPRETER, &code, sizeof code);
+    if (reply.size != sizeof(struct trace_interpreter))
+        return false;
+    const struct trace_interpreter *interpreter = reply.data;
+    python.layout = interpreter->layout;
+    python.objects = interpreter->objects;
+    return true;
+}
+
+bool python_find_exported(struct agent_thread *thread)
+{
+    uint64_t code = (uintptr_t)dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    bool is_found = code && ask_layout(thread, code);
+    if (is_found) {
+        void *addresses[SYMBOL_COUNT];
+        for (size_t i = 0; i < SYMBOL_COUNT; i++)
+            addresses[i] = dlsym(RTLD_DEFAULT, symbols[i].name);
+        is_found = take_symbols(addresses);
+        __atomic_store_n(&python.is_found, is_found, __ATOMIC_RELEASE);
     }
     dlerror(); /* or the program would find the agent's failure there */
+    return is_found;
+}
+
+bool python_find_by_tables(struct agent_thread *thread, uint64_t code)
+{
+    char question[sizeof code + (size_t)SYMBOL_COUNT * LONGEST_NAME];
+    char *end = mempcpy(question, &code, sizeof code);
+    for (size_t i = 0; i < SYMBOL_COUNT; i++)
+        end = stpcpy(end, symbols[i].name) + 1;
+    struct agent_reply reply = agent_ask(thread, ASK_SYMBOLS, question, (size_t)(end - question));
+    void *addresses[SYMBOL_COUNT];
+    if (reply.size != sizeof addresses)
+        return false;
+    memcpy((void *)addresses, reply.data, sizeof addresses);
+    if (!ask_layout(thread, code))
+        return false;
+    __atomic_store_n(&python.is_found, take_symbols(addresses), __ATOMIC_RELEASE);
+    if (!python.is_found)
+        agent_note(thread, "Python calls are not traced: the interpreter has no symbols for some "
+                           "of its API; link it with --export-dynamic, or do not strip it");
     return python.is_found;
+}
+
+bool python_succeeded(void *result)
+{
+    if (!result)
+        python.api.clear_error();
+    python.api.release(result);
+    return result;
 }
 
 struct python_interpreter *python_interpreter_at(const void *address)
@@ -125,4 +178,17 @@ struct python_interpreter *python_interpreter_at(const void *address)
             return &python.interpreters[i];
     }
     return NULL;
+}
+
+void hooks_update(void *state)
+{
+    const struct hooks *hooks = hooks_of(state);
+    bool is_used =
+        (hooks->profile || hooks->trace) && !FIELD(int, state, python.objects.thread_tracing);
+    if (python.layout.minor < 10)
+        FIELD(int, state, python.objects.thread_use_tracing) = is_used;
+    else if (python.layout.minor == 10)
+        *FIELD(int *, state, python.layout.thread_cframe) = is_used;
+    else
+        *FIELD(uint8_t *, state, python.layout.thread_cframe) = is_used ? UINT8_MAX : 0;
 }

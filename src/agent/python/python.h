@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "abi/trace_python.h"
+#include "abi/trace/trace_python.h"
 #include "agent/thread.h"
 
 /* What follows the header of these public structures is the same in every supported version. */
@@ -31,18 +31,23 @@ struct type_body { /* PyTypeObject */
     uintptr_t unused1[2];
     void (*deallocate)(void *object);
     intptr_t vectorcall_offset;
-    uintptr_t unused2[8];
+    uintptr_t unused2[4];
+    void **as_number, **as_sequence;
+    uintptr_t unused3[2];
     void *call;
-    uintptr_t unused3[4];
+    uintptr_t unused4[4];
     unsigned long flags;
-    uintptr_t unused4[7];
+    uintptr_t unused5[7];
     struct method_definition *methods;
-    uintptr_t unused5[13];
+    uintptr_t unused6[3];
+    void *dict;
+    uintptr_t unused7[9];
     void *mro;
 };
 
 enum type_flag {
     TYPE_IS_HEAP = 1 << 9,
+    TYPE_HAS_VECTORCALL = 1 << 11,
     TYPE_OF_INT = 1 << 24,
     TYPE_OF_LIST = 1 << 25,
     TYPE_OF_TUPLE = 1 << 26,
@@ -55,7 +60,9 @@ enum type_flag {
 enum code_flag {
     CODE_HAS_STAR = 0x4,
     CODE_HAS_TWO_STARS = 0x8,
-    CODE_IS_RESUMABLE = 0x20 | 0x80 | 0x200, /* a generator, a coroutine, or both at once */
+    CODE_IS_COROUTINE = 0x80,
+    CODE_IS_RESUMABLE =
+        0x20 | CODE_IS_COROUTINE | 0x200, /* a generator, a coroutine, or both at once */
 };
 
 struct raw_allocator { /* PyMemAllocatorEx */
@@ -69,6 +76,9 @@ enum {
 };
 
 typedef void *vectorcall(void *self, void *const *arguments, size_t count, void *names);
+#define VECTORCALL(name)                                                                           \
+    void *name(__attribute__((unused)) void *self, __attribute__((unused)) void *const *arguments, \
+               __attribute__((unused)) size_t count, __attribute__((unused)) void *names)
 typedef int audit_hook(const char *event, void *arguments, void *context);
 
 /* Each is named after the symbol in python.c. One that this version lacks is NULL. */
@@ -77,9 +87,18 @@ struct python_api {
     void *type_type, *function_type, *builtin_type, *builtin_method_type, *descriptor_type;
     void *method_type, *instance_method_type, *module_type, *property_type;
     void *int_type, *float_type, *str_type, *bytes_type, *tuple_type, *list_type, *dict_type;
-    void *cell_type, *code_type;
-    void *call_by_vectorcall;
+    void *cell_type, *code_type, *object_type, *static_method_type;
+    void **keyboard_interrupt;
 
+    void *(*call_by_vectorcall)(void *callable, void *arguments, void *named);
+    void *(*call_with)(void *callable, ...);
+    void *(*run_string)(const char *source, int start, void *globals, void *locals, void *flags);
+    void *(*function_code)(void *function);
+    void (*clear_dict)(void *dict);
+    int (*error_matches)(void *type);
+    void (*interrupt)(void);
+    void (*append_string)(void **left, void *right);
+    void *(*current_frame_object)(void);
     int (*is_initialized)(void);
     int (*at_exit)(void (*function)(void));
     int (*add_audit_hook)(audit_hook *hook, void *context);
@@ -125,8 +144,8 @@ struct python_interpreter {
     void *address; /* NULL in a free place */
     int64_t id;
     bool is_hooked;
-    bool is_probed;               /* it tells the probes of its forks and its end */
-    void *gc_hook, *plain_import; /* NULL unless those events are hooked */
+    bool is_probed;                  /* it tells the probes of its forks and its end */
+    void *gc_hook, *original_import; /* NULL unless those events are hooked */
 
     /* From 3.12. */
     int tool;
@@ -145,7 +164,8 @@ enum {
 struct python {
     bool is_found; /* none of the rest is valid before */
     struct python_api api;
-    void *disable; /* sys.monitoring.DISABLE, which is static */
+    void *disable;                        /* sys.monitoring.DISABLE, which is static */
+    struct method_definition import_hook; /* wraps importlib's function, and is not traced */
     struct python_layout layout;
     struct object_layout objects;
     struct python_interpreter interpreters[INTERPRETER_LIMIT];
@@ -153,8 +173,14 @@ struct python {
 
 extern struct python python;
 
-/* Looks in `handle`, as dlsym takes it, and asks pyweft for the layout. Uses libc. */
-bool python_find(struct agent_thread *thread, void *handle);
+/* Looks among the symbols that the program can see, and asks pyweft for the layout. Uses libc. */
+bool python_find_exported(struct agent_thread *thread);
+
+/* The same by the symbol tables of the module that has this code, which may be no interpreter. */
+bool python_find_by_tables(struct agent_thread *thread, uint64_t code);
+
+/* Releases the result of a call, or clears the exception if it is NULL. */
+bool python_succeeded(void *result);
 
 /* NULL if the agent has not met it. */
 struct python_interpreter *python_interpreter_at(const void *address);
@@ -175,6 +201,11 @@ abi_inline struct type_body *type_body_of(const void *object)
 abi_inline void *interpreter_of(const void *state)
 {
     return FIELD(void *, state, python.layout.thread_interpreter);
+}
+
+abi_inline struct python_interpreter *python_current_interpreter(void)
+{
+    return python_interpreter_at(interpreter_of(python.api.thread_state()));
 }
 
 /* The function may be patched, and its hook must not be counted as a lost call. */
@@ -221,3 +252,28 @@ abi_inline void *frame_caller(const void *frame)
 {
     return skip_entry_frames(FIELD(void *, frame, python.layout.frame_previous));
 }
+
+enum profile_event {
+    EVENT_CALL = 0,
+    EVENT_LINE = 2,
+    EVENT_RETURN = 3,
+    EVENT_C_CALL = 4,
+    EVENT_C_EXCEPTION = 5,
+    EVENT_C_RETURN = 6,
+};
+
+typedef int profile_function(void *object, void *frame, int event, void *argument);
+
+/* In PyThreadState. */
+struct hooks {
+    profile_function *profile, *trace;
+    void *profile_object;
+};
+
+abi_inline struct hooks *hooks_of(void *state)
+{
+    return &FIELD(struct hooks, state, python.objects.thread_hooks);
+}
+
+/* Before 3.12: tells the interpreter that a thread's hooks have changed. */
+void hooks_update(void *state);

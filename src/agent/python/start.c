@@ -10,10 +10,14 @@
 #include <link.h>
 #include <string.h>
 
+#include "agent/python/calibration.h"
 #include "agent/python/calls.h"
+#include "agent/python/concat.h"
 #include "agent/python/evaluator.h"
 #include "agent/python/events.h"
+#include "agent/python/hidden.h"
 #include "agent/python/monitoring.h"
+#include "agent/python/nanobind_calls.h"
 #include "agent/python/patterns.h"
 #include "agent/python/probes.h"
 #include "agent/python/setprofile.h"
@@ -95,15 +99,20 @@ static void hook_if_new(struct agent_thread *thread)
         agent_note(thread, "a process has too many subinterpreters, and some are not traced");
         return;
     }
+    concat_start();
     if (agent.settings.options & TRACE_PROBES) {
         probes_start(thread, interpreter, false);
         return;
     }
     setprofile_wrap();
+    struct calibration calibration = {0};
+    if (id == 0) /* subinterpreters have the same costs as the main one */
+        calibration_begin(thread, &calibration);
     if (python.layout.minor >= 12)
         monitoring_start(thread, interpreter);
     else
         evaluator_start(thread, interpreter);
+    calibration_end(thread, &calibration);
 }
 
 static void add_audit_hook(void);
@@ -129,24 +138,18 @@ static void note_end(void)
     python.api.at_exit(prepare_for_restart);
 }
 
-static bool is(const char *event, const char *name)
-{
-    for (; *event == *name; event++, name++) {
-        if (!*event)
-            return true;
-    }
-    return false;
-}
-
 static int on_audit(const char *event, void *arguments, void *context)
 {
     (void)context;
     if (wanted_events & PYTHON_AUDIT)
         events_take_audit(event, arguments);
+    if (agent_text_is(event, "import"))
+        events_note_import(arguments);
     bool changes_hooks = python.layout.minor < 12 && !(agent.settings.options & TRACE_PROBES) &&
-                         is(event, "sys.setprofile");
-    if (!changes_hooks && !is(event, "import") && !is(event, "exec") &&
-        !is(event, "sys.settrace") && !is(event, "cpython._PySys_ClearAuditHooks"))
+                         agent_text_is(event, "sys.setprofile");
+    if (!changes_hooks && !agent_text_is(event, "import") && !agent_text_is(event, "exec") &&
+        !agent_text_is(event, "sys.settrace") &&
+        !agent_text_is(event, "cpython._PySys_ClearAuditHooks"))
         return 0;
     struct agent_thread *thread = agent_hold();
     if (!thread)
@@ -173,15 +176,15 @@ static void add_audit_hook(void)
     python.api.set_allocator(RAW_DOMAIN, &entry.allocator);
 }
 
-static void look_in(struct agent_thread *thread, void *handle)
+static bool find_anywhere(struct agent_thread *thread)
 {
-    if (python_find(thread, handle) && patterns_compile())
-        add_audit_hook();
+    return python_find_exported(thread) || python_find_hidden(thread, 0);
 }
 
 void python_start(struct agent_thread *thread)
 {
-    look_in(thread, RTLD_DEFAULT);
+    if (find_anywhere(thread) && patterns_compile())
+        add_audit_hook();
     is_loaded = true;
 }
 
@@ -196,21 +199,26 @@ static void hook_running(struct agent_thread *thread)
         return;
     table_clear();
     python_history = (struct python_history){0};
+    concat_start();
     if (agent.settings.options & TRACE_PROBES) {
         (python.layout.minor >= 12 ? monitoring_detach : evaluator_detach)(interpreter);
         probes_start(thread, interpreter, true);
         return;
     }
     setprofile_wrap();
+    nanobind_calls_hook();
+    struct calibration calibration;
+    calibration_begin(thread, &calibration);
     if (python.layout.minor >= 12)
         monitoring_attach(thread, interpreter);
     else
         evaluator_attach(thread, interpreter);
+    calibration_end(thread, &calibration);
 }
 
 void python_attach(struct agent_thread *thread)
 {
-    if (!python_find(thread, RTLD_DEFAULT))
+    if (!find_anywhere(thread))
         return;
     if (!python.api.is_initialized()) {
         agent_note(thread,
@@ -223,21 +231,6 @@ void python_attach(struct agent_thread *thread)
         hook_running(thread);
     thread->is_calling_out = true;
     python.api.release_gil(state);
-}
-
-static void look_in_library(struct agent_thread *thread, const void *address)
-{
-    Dl_info info;
-    if (!dladdr(address, &info) || !info.dli_fname)
-        return;
-    const char *slash = strrchr(info.dli_fname, '/');
-    if (strncmp(slash ? slash + 1 : info.dli_fname, "libpython3.", strlen("libpython3.")) != 0)
-        return;
-    void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    if (handle)
-        look_in(thread, handle);
-    if (handle && !python.is_found)
-        dlclose(handle);
 }
 
 /*
@@ -254,7 +247,8 @@ void __gmon_start__(void)
     thread->is_calling_out = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* errno is a call of libc, which may be traced */
     int saved_errno = errno;
-    look_in_library(thread, __builtin_return_address(0));
+    if (python_find_hidden(thread, (uintptr_t)__builtin_return_address(0)) && patterns_compile())
+        add_audit_hook();
     errno = saved_errno;
     thread->is_calling_out = false;
     agent_release(thread);

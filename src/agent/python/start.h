@@ -6,6 +6,5 @@
 /* As the agent loads. Uses libc. A libpython that is loaded later is noticed too. */
 void python_start(struct agent_thread *thread);
 
-/* On a thread of the agent's own, in a running program: hooks the main interpreter, if there is
- * one. */
+/* Hooks the main interpreter of a running program, if any, from a thread of the agent's own. */
 void python_attach(struct agent_thread *thread);

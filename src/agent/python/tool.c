@@ -2,14 +2,6 @@
 
 #include "agent/python/events.h"
 
-bool python_succeeded(void *result)
-{
-    if (!result)
-        python.api.clear_error();
-    python.api.release(result);
-    return result;
-}
-
 static void *do_nothing(void *self, void *arguments)
 {
     (void)self;
@@ -62,10 +54,10 @@ bool tool_set(struct python_interpreter *interpreter, const struct tool_callback
         vectorcall *function;
     } table[] = {
         {"PY_START", callbacks->start},
-        {"PY_RESUME", callbacks->start},
+        {"PY_RESUME", callbacks->resume},
         {"PY_THROW", callbacks->throw},
         {"PY_RETURN", callbacks->leave},
-        {"PY_YIELD", callbacks->leave},
+        {"PY_YIELD", callbacks->yield},
         {"PY_UNWIND", callbacks->unwind},
         {"CALL", callbacks->call},
         {"C_RETURN", callbacks->c_return},

@@ -5,7 +5,7 @@
 
 /* NULL for events that are not wanted. */
 struct tool_callbacks {
-    vectorcall *start, *throw, *leave, *unwind;
+    vectorcall *start, *resume, *throw, *leave, *yield, *unwind;
     vectorcall *call, *c_return, *c_raise;
 };
 
@@ -15,9 +15,6 @@ struct tool_callbacks {
  */
 bool tool_set(struct python_interpreter *interpreter, const struct tool_callbacks *callbacks,
               uint32_t events);
-
-/* Releases the result of a call, or clears its exception. */
-bool python_succeeded(void *result);
 
 /* Stops its events, and gives its id back. */
 void tool_free(struct python_interpreter *interpreter);

@@ -21,7 +21,22 @@ abi_inline int32_t system_call_of(const struct pt_regs *raw)
     return raw->user.pstate & PSR_MODE32_BIT ? -1 : raw->syscallno;
 }
 
-/* Tells apart the places in native code from which a task has entered the kernel. */
+/* One of the first four of that call. */
+abi_inline uint64_t call_argument(const struct pt_regs *raw, int index)
+{
+    return index == 0 ? raw->orig_x0 : raw->user.regs[index];
+}
+
+/* Fills in as much of `raw` as those two need. */
+abi_inline void read_call_registers(struct task_struct *task, struct pt_regs *raw)
+{
+    bpf_probe_read_kernel(raw, sizeof *raw, (void *)bpf_task_pt_regs(task)); /* NOLINT */
+}
+
+/*
+ * Tells apart the places in native code from which a task has entered the kernel. The depth of the
+ * stack is counted from the thread pointer, so that threads agree.
+ */
 abi_inline uint64_t user_place(struct task_struct *task)
 {
     struct {
@@ -29,7 +44,7 @@ abi_inline uint64_t user_place(struct task_struct *task)
     } frame = {0};
     const struct pt_regs *raw = (const void *)bpf_task_pt_regs(task); /* NOLINT */
     bpf_probe_read_kernel(&frame, sizeof frame, &raw->user.regs[REGISTER_LR]);
-    return frame.pc ^ frame.lr << 12 ^ frame.sp << 24;
+    return frame.pc ^ frame.lr << 12 ^ (task->thread.uw.tp_value - frame.sp) << 24;
 }
 
 /* The registers that the task has, or last had, in user space. */

@@ -12,15 +12,38 @@ abi_inline int32_t system_call_of(const struct pt_regs *raw)
     return (raw->cs & 0xffff) == 0x33 ? (int32_t)raw->orig_rax : -1;
 }
 
-/* Tells apart the places in native code from which a task has entered the kernel. */
+/* One of the first four of that call. */
+abi_inline uint64_t call_argument(const struct pt_regs *raw, int index)
+{
+    return index == 0 ? raw->rdi : index == 1 ? raw->rsi : index == 2 ? raw->rdx : raw->r10;
+}
+
+/* A load through this costs far less than a call of a helper. It may not span two fields. */
+abi_inline const volatile struct pt_regs *saved_registers(struct task_struct *task)
+{
+    return (const void *)bpf_task_pt_regs(task); /* NOLINT */
+}
+
+/* Fills in as much of `raw` as those two need. */
+abi_inline void read_call_registers(struct task_struct *task, struct pt_regs *raw)
+{
+    const volatile struct pt_regs *saved = saved_registers(task);
+    raw->cs = *(const volatile uint16_t *)&saved->cs; /* its size from Linux 6.9 */
+    raw->orig_rax = saved->orig_rax;
+    raw->rdi = saved->rdi;
+    raw->rsi = saved->rsi;
+    raw->rdx = saved->rdx;
+    raw->r10 = saved->r10;
+}
+
+/*
+ * Tells apart the places in native code from which a task has entered the kernel. The depth of the
+ * stack is counted from the thread pointer, so that threads agree.
+ */
 abi_inline uint64_t user_place(struct task_struct *task)
 {
-    struct {
-        uint64_t ip, cs, flags, sp;
-    } frame = {0};
-    const struct pt_regs *raw = (const void *)bpf_task_pt_regs(task); /* NOLINT */
-    bpf_probe_read_kernel(&frame, sizeof frame, &raw->rip);
-    return frame.ip ^ frame.sp << 24;
+    const volatile struct pt_regs *saved = saved_registers(task);
+    return saved->rip ^ saved->orig_rax << 52 ^ (task->thread.fsbase - saved->rsp) << 24;
 }
 
 /* The registers that the task has, or last had, in user space. */

@@ -9,3 +9,4 @@
 #include "cpython/layouts/3.14.inc"
 #include "cpython/layouts/3.14t.inc"
 #include "cpython/layouts/3.15.inc"
+#include "cpython/layouts/3.15t.inc"

@@ -5,14 +5,14 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
-#include "analysis/call_merge.h"
-#include "analysis/profile.h"
+#include "analysis/time/call_merge.h"
+#include "analysis/values.h"
 #include "base/cleanup.h"
-#include "base/output_file.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "base/files/output_file.h"
+#include "base/files/path.h"
+#include "base/text/text.h"
 #include "export/ctf/writer.h"
-#include "export/format.h"
+#include "export/writers.h"
 
 #define CODE_FIELDS "string _co_filename; string _co_name; i32 _line_no;"
 #define NATIVE_FIELDS "string _module; string _name;"
@@ -28,61 +28,53 @@ struct ctf {
     bool any_call;
 };
 
-/* The capture has the qualified name. */
-static struct str bare_name(struct str name)
+static void put_function(struct ctf *ctf, const struct call_item *item)
 {
-    const char *dot = memrchr(name.data, '.', name.size);
-    return dot ? (struct str){dot + 1, name.size - (size_t)(dot + 1 - name.data)} : name;
-}
-
-static void put_function(struct ctf *ctf, const struct call_step *step)
-{
-    const struct function *function = site_function(&ctf->view.sites, step->site);
+    const struct function *function = site_function(&ctf->view.sites, item->site);
     if (function->category != CATEGORY_PYTHON) {
         ctf_put_string(&ctf->writer, function->module);
         ctf_put_string(&ctf->writer, function->name);
         return;
     }
     ctf_put_string(&ctf->writer, function->file);
-    ctf_put_string(&ctf->writer, bare_name(function->name));
-    ctf_put_integer(&ctf->writer,
-                    step->kind == CALL_STEP_LINE ? step->number : function->first_line, 4);
+    ctf_put_string(&ctf->writer, str_after_last(function->name, '.')); /* without its class */
+    ctf_put_integer(&ctf->writer, item->kind == ITEM_LINE ? item->number : function->first_line, 4);
 }
 
 /* As with a tracepoint, there is no event for an entry or an exit that was not seen. */
-static bool was_seen(const struct view *view, const struct call_step *step)
+static bool was_seen(const struct view *view, const struct call_item *item)
 {
-    return step->time_ns >= view->from_ns && step->time_ns < view->to_ns &&
-           !(step->kind == CALL_STEP_ENTRY && step->inherited) &&
-           !(step->kind == CALL_STEP_EXIT && step->ending == CALL_UNFINISHED);
+    return item->time_ns >= view->from_ns && item->time_ns < view->to_ns &&
+           !(item->kind == ITEM_ENTRY && item->inherited) &&
+           !(item->kind == ITEM_EXIT && item->ending == CALL_UNFINISHED);
 }
 
 static void put_calls(struct ctf *ctf, struct stream *out)
 {
     struct ctf_writer *writer = &ctf->writer;
-    uint32_t python[CALL_STEP_KIND_COUNT] = {0}, native[CALL_STEP_KIND_COUNT] = {0};
-    python[CALL_STEP_ENTRY] = ctf_class(writer, "cpython:function__entry", CODE_FIELDS);
-    python[CALL_STEP_EXIT] = ctf_class(writer, "cpython:function__return", CODE_FIELDS);
-    python[CALL_STEP_LINE] = ctf_class(writer, "cpython:line", CODE_FIELDS);
-    native[CALL_STEP_ENTRY] = ctf_class(writer, "pyweft:native__entry", NATIVE_FIELDS);
-    native[CALL_STEP_EXIT] = ctf_class(writer, "pyweft:native__return", NATIVE_FIELDS);
+    uint32_t python[ITEM_KIND_COUNT] = {0}, native[ITEM_KIND_COUNT] = {0};
+    python[ITEM_ENTRY] = ctf_class(writer, "cpython:function__entry", CODE_FIELDS);
+    python[ITEM_EXIT] = ctf_class(writer, "cpython:function__return", CODE_FIELDS);
+    python[ITEM_LINE] = ctf_class(writer, "cpython:line", CODE_FIELDS);
+    native[ITEM_ENTRY] = ctf_class(writer, "pyweft:native__entry", NATIVE_FIELDS);
+    native[ITEM_EXIT] = ctf_class(writer, "pyweft:native__return", NATIVE_FIELDS);
     uint32_t lost = ctf_class(writer, "pyweft:lost", "i64 _count;");
 
     cleanup(call_merge_deinit) struct call_merge merge;
     call_merge_init(&merge, &ctf->view, NULL);
     for (const struct merged_thread *next; !out->failure && (next = call_merge_next(&merge));) {
-        const struct call_step *step = &next->step;
+        const struct call_item *item = &next->item;
         ctf->any_call = true;
-        if (!was_seen(&ctf->view, step))
+        if (!was_seen(&ctf->view, item))
             continue;
-        if (step->kind == CALL_STEP_LOST) {
-            ctf_begin_event(writer, lost, step->time_ns, next->id);
-            ctf_put_integer(writer, step->number, 8);
+        if (item->kind == ITEM_LOST) {
+            ctf_begin_event(writer, lost, item->time_ns, next->id);
+            ctf_put_integer(writer, item->number, 8);
             continue;
         }
-        bool is_python = site_function(&ctf->view.sites, step->site)->category == CATEGORY_PYTHON;
-        ctf_begin_event(writer, (is_python ? python : native)[step->kind], step->time_ns, next->id);
-        put_function(ctf, step);
+        bool is_python = site_function(&ctf->view.sites, item->site)->category == CATEGORY_PYTHON;
+        ctf_begin_event(writer, (is_python ? python : native)[item->kind], item->time_ns, next->id);
+        put_function(ctf, item);
     }
     progress_end(&ctf->view.progress);
 }
@@ -105,27 +97,14 @@ static int compare_moments(const void *left, const void *right)
     return a->is_end ? COMPARE(b->index, a->index) : COMPARE(a->index, b->index);
 }
 
-static bool is_named(const struct capture *capture, const struct capture_event *event,
-                     const char *name)
-{
-    return str_equal(capture_string(capture, event->name), str_from(name));
-}
-
-static int64_t field_or(const struct capture *capture, const struct capture_event *event,
-                        const char *name, enum field_type type, int64_t unknown)
-{
-    const struct capture_field *field = capture_event_field(capture, event, name, type);
-    return field ? field->value : unknown;
-}
-
 static void put_gc(struct ctf_writer *writer, const struct capture_event *event,
                    struct moment moment)
 {
     uint32_t class = moment.is_end ? ctf_class(writer, "cpython:gc__done", "i64 _collected;")
                                    : ctf_class(writer, "cpython:gc__start", "i32 _generation;");
     ctf_begin_event(writer, class, moment.time_ns, event->thread);
-    int64_t value = field_or(writer->capture, event, moment.is_end ? "collected" : "generation",
-                             FIELD_INTEGER, -1);
+    int64_t value =
+        event_value(writer->capture, event, moment.is_end ? FIELD_COLLECTED : FIELD_GENERATION, -1);
     ctf_put_integer(writer, (uint64_t)value, moment.is_end ? 8 : 4);
 }
 
@@ -138,10 +117,10 @@ static void put_import(struct ctf_writer *writer, const struct capture_event *ev
             ? ctf_class(writer, "cpython:import__find__load__done", "string _module; i32 _found;")
             : ctf_class(writer, "cpython:import__find__load__start", "string _module;");
     ctf_begin_event(writer, class, moment.time_ns, event->thread);
-    ctf_put_string(writer, capture_string(capture, (string_id)field_or(capture, event, "module",
-                                                                       FIELD_STRING, 0)));
+    ctf_put_string(
+        writer, capture_string(capture, (string_id)event_value(capture, event, FIELD_MODULE, 0)));
     if (moment.is_end)
-        ctf_put_integer(writer, (uint64_t)field_or(capture, event, "found", FIELD_BOOLEAN, -1), 4);
+        ctf_put_integer(writer, (uint64_t)event_value(capture, event, FIELD_FOUND, -1), 4);
 }
 
 static bool is_text(const struct capture_field *field)
@@ -195,28 +174,27 @@ static void put_events(struct ctf *ctf, struct stream *out)
     const struct capture *capture = ctf->view.capture;
     cleanup(event_list_deinit) struct event_list list;
     event_list_init(&list, capture);
-    VECTOR(struct moment) moments = {0};
+    auto_vector VECTOR(struct moment) moments = {0};
     struct capture_event event;
     for (size_t i = 0; i < list.events.size; i++) {
         event_list_get(&list, i, &event);
         if (!view_has_event(&ctf->view, &event))
             continue;
         vector_push(&moments, (struct moment){event.time_ns, i, false});
-        if (is_named(capture, &event, "gc") || is_named(capture, &event, "import"))
+        if (event_is(capture, event.name, EVENT_GC) || event_is(capture, event.name, EVENT_IMPORT))
             vector_push(&moments,
                         (struct moment){event.time_ns + MAX(event.duration_ns, 1), i, true});
     }
     vector_sort(&moments, compare_moments);
     for (size_t i = 0; i < moments.size && !out->failure; i++) {
         event_list_get(&list, moments.data[i].index, &event);
-        if (is_named(capture, &event, "gc"))
+        if (event_is(capture, event.name, EVENT_GC))
             put_gc(&ctf->writer, &event, moments.data[i]);
-        else if (is_named(capture, &event, "import"))
+        else if (event_is(capture, event.name, EVENT_IMPORT))
             put_import(&ctf->writer, &event, moments.data[i]);
         else
             put_other(&ctf->writer, &event);
     }
-    vector_deinit(&moments);
 }
 
 /* A wait is recorded when it ends, so only by that time are samples nearly in order. */
@@ -225,10 +203,7 @@ static uint64_t sample_end(const struct capture_sample *sample)
     return sample->time_ns + (sample->state == STATE_CPU ? 0 : sample->weight_ns);
 }
 
-static int compare_samples(const void *left, const void *right)
-{
-    return COMPARE(sample_end(left), sample_end(right));
-}
+DEFINE_ORDER(compare_samples, struct capture_sample, COMPARE(sample_end(a), sample_end(b)))
 
 static void put_sample(struct ctf *ctf, uint32_t class, const struct capture_sample *sample)
 {
@@ -253,7 +228,7 @@ static void put_samples(struct ctf *ctf, struct stream *out)
     uint32_t class = ctf_class(
         &ctf->writer, "pyweft:sample",
         "string _state; string _syscall; i64 _weight_ns; u32 _depth; string _frames[_depth];");
-    VECTOR(struct capture_sample) window = {0};
+    auto_vector VECTOR(struct capture_sample) window = {0};
     vector_reserve(&window, 1);
     cleanup(capture_events_deinit) struct capture_events events = {.capture = ctf->view.capture};
     for (bool more = true; more && !out->failure;) {
@@ -273,7 +248,6 @@ static void put_samples(struct ctf *ctf, struct stream *out)
         window.size -= count;
         memmove(window.data, window.data + count, window.size * sizeof *window.data);
     }
-    vector_deinit(&window);
     progress_end(&ctf->view.progress);
 }
 
@@ -322,7 +296,7 @@ static struct error *write_parts(struct ctf *ctf, const char *directory, struct 
         TRY(stream_flush(&out));
     }
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        TRY(output_file_commit(&files[i], false));
+        TRY(output_file_commit(&files[i]));
     return NULL;
 }
 
@@ -334,9 +308,7 @@ struct error *export_ctf(const struct capture *capture, const struct view_option
     view_init(&ctf.view, capture, options);
     struct output_file files[ARRAY_SIZE(parts)] = {0};
     struct error *error = write_parts(&ctf, directory, files);
-    *empty = ctf.any_call ? NULL : explain_no_samples(&ctf.view, ctf.verdicts);
-    if (*empty && ctf.view.shows_calls)
-        *empty = explain_no_calls(&ctf.view);
+    *empty = ctf.any_call ? NULL : explain_empty(&ctf.view, ctf.verdicts);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         output_file_deinit(&files[i]);
     ctf_writer_deinit(&ctf.writer);

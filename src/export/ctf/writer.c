@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1
 

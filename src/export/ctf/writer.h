@@ -1,9 +1,9 @@
 /* The Common Trace Format 1.8: streams of packets, and the metadata that describes their events. */
 #pragma once
 
+#include "base/files/stream.h"
 #include "base/intern.h"
-#include "base/stream.h"
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 struct ctf_writer {
     const struct capture *capture;

@@ -1,132 +1,138 @@
 #include "export/page/sources.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include "base/alloc.h"
+#include "analysis/source/source_extent.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/source_text.h"
-#include "base/text.h"
 
 enum {
-    MAX_FILE_SIZE = 2 << 20,
     MAX_TOTAL_SIZE = 8 << 20,
-    USER_LIMIT = 1024, /* each is tried on each file */
 };
 
-struct source {
+struct timed_site {
+    function_id function;
+    uint32_t line;
+};
+
+struct timed_file {
     struct str path;
     uint64_t ns;
+    VECTOR(struct timed_site) sites;
 };
 
-/* A capture may name any file, and the page may be passed on: so only what looks like code. */
-static bool is_source(const char *path, struct str text)
+struct excerpt {
+    const struct timed_file *file;
+    struct source_file source;
+    bool *is_shown; /* by line */
+    bool is_trace, is_changed;
+};
+
+DEFINE_ORDER(compare_files, struct timed_file, COMPARE(b->ns, a->ns))
+
+DEFINE_ORDER(compare_sites, struct timed_site,
+             COMPARE(a->function, b->function) ?: COMPARE(a->line, b->line))
+
+static void show_lines(struct excerpt *excerpt, uint32_t first, uint32_t last)
 {
-    static const char *const extensions[] = {".py",  ".pyw",   ".pyx", ".pxd", ".pxi", ".c",
-                                             ".h",   ".cc",    ".cpp", ".cxx", ".hh",  ".hpp",
-                                             ".inc", ".c.src", ".rs",  ".f90"};
-    for (size_t i = 0; i < ARRAY_SIZE(extensions); i++) {
-        if (ends_with(path, extensions[i]))
-            return true;
+    for (size_t line = first; line <= MIN(last, excerpt->source.lines.size); line++)
+        excerpt->is_shown[line] = true;
+}
+
+/* `sites` are those of one function, by line. */
+static void show_function(struct excerpt *excerpt, const struct function *function,
+                          const struct timed_site *sites, size_t count)
+{
+    const char *path = excerpt->file->path.data;
+    bool is_python = function->category == CATEGORY_PYTHON;
+    uint32_t first = str_equal(function->file, excerpt->file->path) ? function->first_line : 0;
+    uint32_t last = 0;
+    if (is_python || strstr(path_base(path), ".p")) { /* .py, .pyx, .pxd or .pxi */
+        enum definition found =
+            source_python_extent(&excerpt->source, function->name, first, &last);
+        excerpt->is_changed |= is_python && found == DEFINITION_MISMATCH;
+    } else if (first) {
+        last = source_braces_extent(&excerpt->source, first, MAX(first, sites[count - 1].line));
     }
-    return starts_with(text.data, "#!") &&
-           memmem(text.data, strcspn(text.data, "\n"), "python", strlen("python"));
-}
+    show_lines(excerpt, first, last);
 
-static int compare_sources(const void *left, const void *right)
-{
-    return COMPARE(((const struct source *)right)->ns, ((const struct source *)left)->ns);
-}
-
-static bool changed_since_start(const struct stat *status, const struct capture_session *session)
-{
-    uint64_t changed_ns =
-        (uint64_t)status->st_mtim.tv_sec * NS_PER_S + (uint64_t)status->st_mtim.tv_nsec;
-    return changed_ns > session->start_ns + (uint64_t)session->wall_offset_ns;
-}
-
-static bool may_read(int root, const char *path, struct user_ids user, const struct stat *expected)
-{
-    struct stat status;
-    auto_close int fd = file_open_as(root, path, user);
-    return fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == expected->st_dev &&
-           status.st_ino == expected->st_ino;
-}
-
-/* A target chooses the paths, and so does whoever can write the capture. */
-static bool is_theirs_to_name(const struct capture *capture, int fd, const struct stat *status)
-{
-    auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
-    auto_free char *path = realpath(link, NULL);
-    auto_close int root = open("/", O_PATH | O_CLOEXEC);
-    struct stat file;
-    if (fstat(capture->fd, &file) < 0 || capture->users.size > USER_LIMIT)
-        return false;
-    if (!user_is_ours(file.st_uid) &&
-        !(path && may_read(root, path, (struct user_ids){file.st_uid, file.st_gid}, status)))
-        return false;
-    vector_for_each(user, &capture->users) {
-        bool is_viewer = user->uid == geteuid();
-        if (!is_viewer &&
-            !(path && may_read(root, path, (struct user_ids){user->uid, user->gid}, status)))
-            return false;
+    /* A trace shows a module's time at its first line, which need not have any. */
+    bool is_module = str_equal(function->name, str_from("<module>"));
+    for (size_t i = 0; i < count; i++) {
+        if (!(excerpt->is_trace && is_module && sites[i].line == first))
+            show_lines(excerpt, sites[i].line, sites[i].line);
     }
-    return true;
 }
 
-static void put_source(struct json *json, struct str path, const struct capture *capture,
-                       size_t *room, struct omitted_sources *omitted)
+static void put_excerpt(struct excerpt *excerpt, const struct site_table *table, struct buffer *out)
 {
-    auto_free char *name = text_to_path(path);
-    auto_close int fd = file_open_regular(name);
+    const struct timed_site *sites = excerpt->file->sites.data;
+    size_t count = excerpt->file->sites.size, line_count = excerpt->source.lines.size;
+    auto_free bool *is_shown = excerpt->is_shown = xcalloc(line_count + 1, sizeof *is_shown);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && sites[end].function == sites[start].function)
+            end++;
+        show_function(excerpt, &table->functions.data[sites[start].function], sites + start,
+                      end - start);
+    }
+    while (line_count && !is_shown[line_count])
+        line_count--;
+    for (size_t number = 1; !excerpt->is_changed && number <= line_count; number++) {
+        struct str line = source_file_line(&excerpt->source, number);
+        buffer_put(out, line.data, is_shown[number] ? line.size : 0);
+        buffer_put(out, "\n", 1);
+    }
+    excerpt->is_shown = NULL;
+}
+
+static void put_source(struct json *json, struct excerpt excerpt, const struct site_table *sites,
+                       size_t *room, struct source_counts *counts)
+{
+    enum source_status status =
+        source_file_read(sites->capture, excerpt.file->path, &excerpt.source);
     cleanup(buffer_deinit) struct buffer text = {0};
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return;
-    if (!is_theirs_to_name(capture, fd, &status)) {
-        omitted->forbidden++;
-        return;
-    }
-    if (!file_read_all(fd, MIN(*room, MAX_FILE_SIZE), &text)) {
-        omitted->too_large += errno == EFBIG;
-        return;
-    }
-    if (!is_source(path.data, buffer_str(&text)))
+    excerpt.is_changed = status == SOURCE_CHANGED;
+    if (status == SOURCE_FOUND)
+        put_excerpt(&excerpt, sites, &text);
+    source_file_deinit(&excerpt.source);
+    counts->forbidden += status == SOURCE_FORBIDDEN;
+    counts->too_large += status == SOURCE_TOO_LARGE || text.size > *room;
+    if (text.size > *room || (!text.size && !excerpt.is_changed))
         return;
     *room -= text.size;
-    source_text_decode(&text);
+    counts->shown += text.size > 0;
     json_begin_object(json, NULL);
-    json_str(json, "path", path);
+    json_str(json, "path", excerpt.file->path);
     json_str(json, "text", buffer_str(&text));
-    json_bool(json, "changed", changed_since_start(&status, &capture->session));
+    json_bool(json, "changed", excerpt.is_changed);
     json_end_object(json);
 }
 
-struct omitted_sources page_put_sources(struct json *json, const struct site_table *sites,
-                                        const uint64_t *site_ns)
+struct source_counts page_put_sources(struct json *json, const struct site_table *sites,
+                                      const uint64_t *site_ns, bool is_trace)
 {
-    VECTOR(struct source) sources = {0};
-    vector_reserve(&sources, 1);
+    VECTOR(struct timed_file) files = {0};
+    vector_reserve(&files, 1);
     cleanup(intern_deinit) struct intern_table paths = {0};
     for (site_id id = 1; id < sites->sites.size; id++) {
-        struct str path = site_get(sites, id)->file;
-        if (!site_ns[id] || !path.size)
+        const struct site *site = site_get(sites, id);
+        if (!site_ns[id] || !site->file.size)
             continue;
-        uint32_t number = intern(&paths, path, NULL);
-        if (number > sources.size)
-            vector_push(&sources, (struct source){path, 0});
-        sources.data[number - 1].ns += site_ns[id];
+        uint32_t number = intern(&paths, site->file, NULL);
+        if (number > files.size)
+            vector_push(&files, (struct timed_file){.path = site->file});
+        struct timed_file *file = &files.data[number - 1];
+        file->ns += site_ns[id];
+        vector_push(&file->sites, (struct timed_site){site->function, site->line});
     }
-    vector_sort(&sources, compare_sources);
+    vector_sort(&files, compare_files);
 
     size_t room = MAX_TOTAL_SIZE;
-    struct omitted_sources omitted = {0};
+    struct source_counts counts = {0};
     json_begin_array(json, "sources");
-    vector_for_each(source, &sources)
-        put_source(json, source->path, sites->capture, &room, &omitted);
+    vector_for_each(file, &files) {
+        vector_sort(&file->sites, compare_sites);
+        put_source(json, (struct excerpt){file, .is_trace = is_trace}, sites, &room, &counts);
+        vector_deinit(&file->sites);
+    }
     json_end_array(json);
-    vector_deinit(&sources);
-    return omitted;
+    vector_deinit(&files);
+    return counts;
 }

@@ -1,4 +1,4 @@
-/* The few instructions of which stubs are made, for a file of either processor on any. */
+/* The few instructions of which stubs are made, for a file of either architecture on any. */
 #pragma once
 
 #include <stddef.h>

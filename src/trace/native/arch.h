@@ -1,9 +1,9 @@
-/* What native tracing needs to know of the processor. See arch/. */
+/* What native tracing needs to know of the architecture. See arch/. */
 #pragma once
 
-#include "abi/patch_plan.h"
-#include "abi/patch_values.h"
-#include "trace/native/refusal.h"
+#include "abi/trace/patch_plan.h"
+#include "abi/trace/patch_values.h"
+#include "trace/native/code.h"
 
 /* Reading code. */
 

@@ -1,8 +1,9 @@
 #include "trace/native/binary.h"
 
+#include "abi/search.h"
 #include "base/cleanup.h"
-#include "symbols/content_id.h"
 #include "symbols/function_ranges.h"
+#include "symbols/search/content_id.h"
 
 static bool imports(const struct elf_file *file, const char *wanted)
 {
@@ -113,12 +114,8 @@ static uint64_t code_end(const struct elf_file *file, uint64_t address)
 }
 
 /* Of entries for one address, one with a name comes first. */
-static int compare_functions(const void *left, const void *right)
-{
-    const struct native_function *a = left, *b = right;
-    return a->address != b->address ? COMPARE(a->address, b->address)
-                                    : COMPARE(!a->symbol, !b->symbol);
-}
+DEFINE_ORDER(compare_functions, struct native_function,
+             COMPARE(a->address, b->address) ?: COMPARE(!a->symbol, !b->symbol))
 
 static void list_functions(struct native_binary *binary)
 {
@@ -186,14 +183,8 @@ void native_binary_deinit(struct native_binary *binary)
 
 struct native_function *native_binary_at(const struct native_binary *binary, uint64_t address)
 {
-    size_t low = 0, high = binary->functions.size;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (binary->functions.data[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    bool found = low < binary->functions.size && binary->functions.data[low].address == address;
-    return found ? &binary->functions.data[low] : NULL;
+    size_t at =
+        partition_point(i, binary->functions.size, binary->functions.data[i].address < address);
+    bool found = at < binary->functions.size && binary->functions.data[at].address == address;
+    return found ? &binary->functions.data[at] : NULL;
 }

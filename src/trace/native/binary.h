@@ -1,7 +1,7 @@
 /* The functions of a module's file, and the hooks that its compiler has put in them. */
 #pragma once
 
-#include "symbols/debug_search.h"
+#include "symbols/search/debug_search.h"
 #include "symbols/symbol_table.h"
 #include "target/module.h"
 

@@ -45,3 +45,16 @@ static inline void module_code_mark(struct module_code *code, uint64_t address, 
     if (module_code_holds(code, address))
         code->marks[address - code->start] |= marks;
 }
+
+/* Why a function is left unpatched. */
+enum refusal {
+    REFUSAL_NONE,
+    REFUSAL_TOO_SHORT,
+    REFUSAL_JUMP_INSIDE,
+    REFUSAL_IMMOVABLE,
+    REFUSAL_NOT_CALLED,
+    REFUSAL_READS_RETURN,
+    REFUSAL_SWITCHES_STACKS,
+    REFUSAL_CALLS_HOOKS,
+    REFUSAL_COUNT,
+};

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 void enum_table_deinit(struct enum_table *table)
 {

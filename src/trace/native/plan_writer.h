@@ -1,4 +1,4 @@
-/* Lays out a plan (abi/patch_plan.h). A zeroed writer is empty. */
+/* Lays out a plan (abi/trace/patch_plan.h). A zeroed writer is empty. */
 #pragma once
 
 #include "base/buffer.h"

@@ -4,9 +4,10 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "cpython/binary.h"
-#include "symbols/debug_package.h"
+#include "symbols/search/debug_package.h"
 #include "trace/functions.h"
 #include "trace/native/plan_writer.h"
+#include "trace/native/refusal.h"
 #include "trace/native/selection.h"
 #include "trace/native/signatures.h"
 #include "unwind/location.h"
@@ -251,7 +252,7 @@ static void plan_values(struct planner *planner, size_t index, struct planned_fu
     }
     if (has_arguments && !planner->outcomes[index].is_patched && !arch_mcount_has_arguments) {
         trace_warn(planner->tracer->session,
-                   "on " PROCESSOR_NAME " the hook of -pg in %s is given results but no arguments; "
+                   "on " ARCH_NAME " the hook of -pg in %s is given results but no arguments; "
                    "build it with -fpatchable-function-entry=1 instead",
                    module_name(planner));
         request.values.argument_count = has_arguments = false;

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "abi/patch_thunks.h"
+#include "abi/trace/patch_thunks.h"
 #include "trace/native/arch.h"
 
 const char *refusal_text(enum refusal refusal)
@@ -110,19 +110,6 @@ bool function_calls_python_hooks(const char *name)
     return matches_any(globs, ARRAY_SIZE(globs), name);
 }
 
-static bool has_text_relocations(const struct elf_file *file)
-{
-    GElf_Shdr header;
-    GElf_Dyn entry;
-    Elf_Data *data = elf_getdata(elf_file_section(file, ".dynamic", &header), NULL);
-    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
-        if (entry.d_tag == DT_TEXTREL ||
-            (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL)))
-            return true;
-    }
-    return false;
-}
-
 const char *refusal_of_module(const struct elf_file *file, const char *path)
 {
     GElf_Shdr header;
@@ -135,7 +122,7 @@ const char *refusal_of_module(const struct elf_file *file, const char *path)
     if (elf_file_section(file, ".go.buildinfo", &header) ||
         elf_file_section(file, ".note.go.buildid", &header))
         return "is written in Go, whose runtime reads its own stacks";
-    if (has_text_relocations(file))
+    if (elf_file_has_text_relocations(file))
         return "has code that the loader rewrites (build it with -fPIC)";
     return NULL;
 }

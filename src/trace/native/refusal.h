@@ -3,18 +3,6 @@
 
 #include "trace/native/code.h"
 
-enum refusal {
-    REFUSAL_NONE,
-    REFUSAL_TOO_SHORT,
-    REFUSAL_JUMP_INSIDE,
-    REFUSAL_IMMOVABLE,
-    REFUSAL_NOT_CALLED,
-    REFUSAL_READS_RETURN,
-    REFUSAL_SWITCHES_STACKS,
-    REFUSAL_CALLS_HOOKS,
-    REFUSAL_COUNT,
-};
-
 /* As `info` shows it. */
 const char *refusal_text(enum refusal refusal);
 

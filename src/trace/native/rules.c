@@ -3,7 +3,6 @@
 #include "abi/machine.h"
 #include "base/cleanup.h"
 #include "trace/native/arch.h"
-#include "trace/native/value_syntax.h"
 
 void native_rules_deinit(struct native_rules *rules)
 {
@@ -27,7 +26,7 @@ void native_rules_add(struct native_rules *rules, enum native_rule_kind kind, co
 static struct error *compile(struct native_rule *rule, enum pattern_syntax syntax)
 {
     if (rule->kind == RULE_PATCH && !arch_patches_any_code)
-        return error_cure(error_new("ordinary code cannot be patched on " PROCESSOR_NAME),
+        return error_cure(error_new("ordinary code cannot be patched on " ARCH_NAME),
                           "build it with -fpatchable-function-entry=1, -pg or "
                           "-finstrument-functions, and choose functions with -F and -U");
     auto_free char *pattern = xstrdup(rule->text);

@@ -1,8 +1,8 @@
 /* -P, -U, -A and -R as the user gave them. Zeroed rules are empty. */
 #pragma once
 
-#include "abi/patch_values.h"
-#include "base/call_rules.h"
+#include "base/text/call_rules.h"
+#include "trace/native/value_syntax.h"
 
 /* Each is the letter of its flag. */
 enum native_rule_kind {
@@ -10,13 +10,6 @@ enum native_rule_kind {
     RULE_UNPATCH = 'U',
     RULE_ARGUMENTS = 'A',
     RULE_RESULT = 'R',
-};
-
-/* Which values of a function to copy. */
-struct value_list {
-    struct value_spec arguments[ARGUMENT_LIMIT], result;
-    size_t argument_count;
-    bool has_result;
 };
 
 struct native_rule {

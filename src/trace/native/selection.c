@@ -3,8 +3,7 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "symbols/demangle.h"
-#include "trace/native/value_syntax.h"
+#include "symbols/names/demangle.h"
 
 bool rule_patches_in(const struct native_rule *rule, const char *path, bool is_main)
 {
@@ -35,6 +34,11 @@ static bool matches(const struct native_rule *rule, const char *name, const char
            (symbol && strcmp(rule->pattern.name, symbol) == 0);
 }
 
+static uint64_t match_key(size_t rule, size_t function)
+{
+    return (uint64_t)(rule + 1) << 32 | function;
+}
+
 static void apply_rule(struct selection *selection, size_t number)
 {
     const struct native_rule *rule = &selection->tracer->rules->list.data[number];
@@ -50,8 +54,13 @@ static void apply_rule(struct selection *selection, size_t number)
             demangle(symbol->name, &alias);
             name = buffer_str(&alias).data;
         }
-        if (!matches(rule, name, symbol->name) ||
-            (!rule->is_one_name && native_binary_is_glue(binary, function)))
+        if (!matches(rule, name, symbol->name))
+            continue;
+        if (rule->kind == RULE_ARGUMENTS || rule->kind == RULE_RESULT) {
+            map_put(&selection->valued, match_key(number, index), true);
+            continue;
+        }
+        if (!rule->is_one_name && native_binary_is_glue(binary, function))
             continue;
         selection->choices[index] = rule->kind == RULE_PATCH ? CHOICE_PATCH : CHOICE_LEAVE;
         selection->tracer->rule_has_matched[number] = true;
@@ -62,13 +71,13 @@ void selection_init(struct selection *selection, struct native_tracer *tracer,
                     const struct native_binary *binary, bool is_main)
 {
     size_t count = binary->functions.size + 1;
-    *selection =
-        (struct selection){tracer, binary, xcalloc(count, sizeof(char *)), xcalloc(count, 1)};
+    *selection = (struct selection){tracer, binary, xcalloc(count, sizeof(char *)),
+                                    .choices = xcalloc(count, 1)};
     name_functions(selection);
     for (size_t i = 0; i < tracer->rules->list.size; i++) {
         const struct native_rule *rule = &tracer->rules->list.data[i];
-        if (rule->kind == RULE_UNPATCH ? call_pattern_matches_module(&rule->pattern, binary->path)
-                                       : rule_patches_in(rule, binary->path, is_main))
+        if (rule->kind != RULE_PATCH ? call_pattern_matches_module(&rule->pattern, binary->path)
+                                     : rule_patches_in(rule, binary->path, is_main))
             apply_rule(selection, i);
     }
 }
@@ -79,6 +88,7 @@ void selection_deinit(struct selection *selection)
         free(selection->names[i]);
     free(selection->names);
     free(selection->choices);
+    map_deinit(&selection->valued);
 }
 
 void selection_values(const struct selection *selection, size_t function,
@@ -92,8 +102,8 @@ void selection_values(const struct selection *selection, size_t function,
         const struct native_rule *rule = &tracer->rules->list.data[i];
         if ((rule->kind != RULE_ARGUMENTS && rule->kind != RULE_RESULT) ||
             !call_pattern_matches_module(&rule->pattern, selection->binary->path) ||
-            !matches(rule, selection->names[function],
-                     selection->binary->functions.data[function].symbol))
+            !(map_get(&selection->valued, match_key(i, function)) ||
+              matches(rule, selection->names[function], NULL)))
             continue;
         tracer->rule_has_matched[i] = request->is_by_name = true;
         for (size_t j = 0; j < rule->values.argument_count; j++)

@@ -13,8 +13,9 @@ enum choice {
 struct selection {
     struct native_tracer *tracer;
     const struct native_binary *binary;
-    char **names;     /* by function: demangled, or MODULE+0xOFFSET */
-    uint8_t *choices; /* by function: enum choice */
+    char **names;      /* by function: demangled, or MODULE+0xOFFSET */
+    uint8_t *choices;  /* by function: enum choice */
+    struct map valued; /* the -A and -R rules that match a name of a function; see match_key */
 };
 
 /*

@@ -35,7 +35,7 @@ struct error *signatures_open(struct signatures *signatures, const struct native
                                 &signatures->shared_sections));
         dwarf_setalt(signatures->sections.dwarf, signatures->shared_sections.dwarf);
     }
-    dwarf_index_init(&signatures->index, signatures->sections.dwarf, file, search);
+    dwarf_index_init(&signatures->index, &signatures->sections, file, search);
     return NULL;
 }
 

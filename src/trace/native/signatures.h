@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "symbols/dwarf_index.h"
-#include "symbols/dwarf_sections.h"
+#include "symbols/dwarf/index.h"
+#include "symbols/dwarf/sections.h"
 #include "trace/native/binary.h"
 #include "trace/native/enums.h"
 #include "trace/native/rules.h"

@@ -1,11 +1,10 @@
-/* pyweft's side of native tracing: answers the agents' requests for plans, and names their values.
- */
+/* pyweft's side of native tracing: the plans that it has made, and the rules that have matched. */
 #pragma once
 
-#include "symbols/debug_search.h"
+#include "symbols/search/debug_search.h"
 #include "symbols/symbol_table.h"
 #include "trace/native/enums.h"
-#include "trace/session.h"
+#include "trace/state.h"
 
 /* One plan serves every process that loads the module. */
 struct planned_module {
@@ -32,10 +31,6 @@ struct native_tracer *native_tracer_create(struct trace_session *session);
 
 /* Accepts NULL. */
 void native_tracer_destroy(struct native_tracer *tracer);
-
-/* Appends the answer to an enum plan_request. */
-void native_tracer_answer(struct native_tracer *tracer, struct traced_thread *thread,
-                          uint32_t request, struct str question, struct buffer *answer);
 
 /* The flags that -A and -R give a function of Python's, which has no use for their specs. */
 uint16_t native_tracer_value_flags(struct native_tracer *tracer, const char *name,

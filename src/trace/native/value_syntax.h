@@ -5,7 +5,15 @@
  */
 #pragma once
 
-#include "trace/native/rules.h"
+#include "abi/trace/patch_values.h"
+#include "base/error.h"
+
+/* Which values of a function to copy. */
+struct value_list {
+    struct value_spec arguments[ARGUMENT_LIMIT], result;
+    size_t argument_count;
+    bool has_result;
+};
 
 struct error *value_syntax_parse(const char *text, bool only_result, struct value_list *values)
     must_check;

@@ -1,12 +1,10 @@
 #include "trace/native/value_text.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
-#include "symbols/demangle.h"
+#include "base/text/text.h"
+#include "symbols/names/demangle.h"
 
 static void add_targets(struct symbol_table *table, const struct elf_file *file, uint32_t section)
 {
@@ -58,14 +56,6 @@ static void put_character(uint64_t code, struct buffer *out)
         buffer_printf(out, "'\\x%02" PRIx64 "'", code);
 }
 
-static long double parse_as(const char *text, size_t size)
-{
-    return size == sizeof(float)    ? strtof(text, NULL)
-           : size == sizeof(double) ? strtod(text, NULL)
-                                    : strtold(text, NULL);
-}
-
-/* With the fewest digits that give the number back. */
 static void put_float(const struct native_value *value, struct buffer *out)
 {
     union {
@@ -75,18 +65,11 @@ static void put_float(const struct native_value *value, struct buffer *out)
         long double extended;
     } bits = {{value->word, value->more}};
     size_t size = value->detail;
-    long double number = size == sizeof(float)    ? bits.single
-                         : size == sizeof(double) ? bits.twice
-                                                  : bits.extended;
-    char text[64];
-    for (int digits = size == sizeof(float) ? FLT_DIG : DBL_DIG; digits <= DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*Lg", digits, number);
-        if (parse_as(text, size) == number)
-            break;
-    }
-    text_put(out, isnan(number) ? "nan" : text);
-    if (isfinite(number) && !strpbrk(text, ".e"))
-        text_put(out, ".0");
+    text_put_float(out,
+                   size == sizeof(float)    ? bits.single
+                   : size == sizeof(double) ? bits.twice
+                                            : bits.extended,
+                   size);
 }
 
 void native_value_put(struct native_tracer *tracer, unsigned kind, struct str bytes,

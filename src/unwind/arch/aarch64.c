@@ -6,10 +6,6 @@
 #include "unwind/arch/aarch64_code.h"
 #include "unwind/rule.h"
 
-const uint8_t arch_saved_registers[SAVED_REGISTER_COUNT] = {
-    19, 20, 21, 22, 23, 24, 25, 26, 27, 28, REGISTER_FP,
-};
-
 /* 0, which is no instruction, if there is none. */
 static uint32_t code_at(const struct elf_file *file, uint64_t address)
 {
@@ -97,6 +93,26 @@ uint64_t arch_locals_size(const struct elf_file *file, uint64_t address)
         size = a64_sets_frame_pointer(code) ? a64_immediate(code) : size + a64_stack_growth(code);
     }
     return size;
+}
+
+bool arch_links_frame(const struct elf_file *file, uint64_t start, uint64_t address)
+{
+    const uint32_t mov_fp_sp = 0x910003fd;
+    uint32_t code[12];
+    size_t size = MIN(sizeof code, address - start);
+    return elf_file_read(file, start, code, size) && memmem(code, size, &mov_fp_sp, sizeof *code);
+}
+
+bool arch_switches_stack(const struct elf_file *file, uint64_t start, size_t size)
+{
+    uint32_t code[SWITCH_RANGE / sizeof(uint32_t)];
+    if (!elf_file_read(file, start, code, size))
+        return false;
+    for (size_t i = 0; i < size / sizeof *code; i++) {
+        if ((code[i] & 0xfffffc1f) == 0x9100001f && (code[i] >> 5 & 31) < REGISTER_FP)
+            return true; /* mov sp, xN */
+    }
+    return false;
 }
 
 void arch_far_jumps(const struct elf_file *file, uint64_t address, uint64_t size, far_jumps *jumps)

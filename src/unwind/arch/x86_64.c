@@ -5,10 +5,6 @@
 
 #include "base/cleanup.h"
 
-const uint8_t arch_saved_registers[SAVED_REGISTER_COUNT] = {
-    REGISTER_BX, REGISTER_FP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
-};
-
 static int64_t read_i32(const uint8_t *bytes)
 {
     int32_t value;
@@ -93,6 +89,41 @@ uint64_t arch_locals_size(const struct elf_file *file, uint64_t address)
             break;
     }
     return 0;
+}
+
+bool arch_links_frame(const struct elf_file *file, uint64_t start, uint64_t address)
+{
+    uint8_t code[48]; /* Go checks the size of its stack first */
+    size_t size = MIN(sizeof code, address - start);
+    if (!elf_file_read(file, start, code, size))
+        return false;
+    if (memmem(code, size, "\x55\x48\x89\xe5", 4)) /* push %rbp; mov %rsp,%rbp */
+        return true;
+    /* mov %rbp,N(%rsp); lea N(%rsp),%rbp, with an N of one byte or of four */
+    for (const uint8_t *at = code; at + 8 <= code + size; at++) {
+        size_t half = at[2] == 0xac ? 8 : 5;
+        if (memcmp(at, "\x48\x89", 2) == 0 && (at[2] == 0x6c || at[2] == 0xac) &&
+            at + 2 * half <= code + size && memcmp(at + half, "\x48\x8d", 2) == 0 &&
+            memcmp(at + 2, at + half + 2, half - 2) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool arch_switches_stack(const struct elf_file *file, uint64_t start, size_t size)
+{
+    uint8_t code[SWITCH_RANGE];
+    if (!elf_file_read(file, start, code, size))
+        return false;
+    for (const uint8_t *at = code; at + 3 <= code + size; at++) {
+        bool is_load = (at[0] | 1) == 0x49 && (at[1] == 0x8b || at[1] == 0x87) &&
+                       (at[2] & 0x38) == 0x20; /* mov or xchg ...,%rsp */
+        bool is_copy = (at[0] | 4) == 0x4c && at[1] == 0x89 && (at[2] & 0xc7) == 0xc4 &&
+                       !(at[0] == 0x48 && at[2] == 0xec); /* mov REGISTER,%rsp, but not %rbp */
+        if (is_load || is_copy)
+            return true;
+    }
+    return false;
 }
 
 void arch_far_jumps(const struct elf_file *file, uint64_t address, uint64_t size, far_jumps *jumps)

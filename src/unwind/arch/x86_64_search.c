@@ -41,15 +41,16 @@ static bool try_slot(const struct search *search, uint64_t slot, bool expected)
     return search_try_caller(search, caller);
 }
 
-static bool scan(const struct search *search, uint64_t from, uint64_t size)
+/* Returns the slot that led to the root, or 0. */
+static uint64_t scan(const struct search *search, uint64_t from, uint64_t size)
 {
     for (uint64_t slot = from; slot - from < size && search->unwinder->attempts_left > 0 &&
                                snapshot_stack_at(search->unwinder->snapshot, slot);
          slot += WORD) {
         if (try_slot(search, slot, false))
-            return true;
+            return slot;
     }
-    return false;
+    return 0;
 }
 
 static uint64_t locals_size(const struct location *location)
@@ -85,7 +86,12 @@ static bool search_without_rule(const struct search *search)
     }
     if (locals && try_slot(search, sp + locals, false))
         return true;
-    return try_slot(search, sp, search->frame_count == 1) || scan(search, sp + WORD, SEARCH_RANGE);
+    if (try_slot(search, sp, search->frame_count == 1))
+        return true;
+    uint64_t slot = scan(search, sp + WORD, SEARCH_RANGE);
+    if (slot)
+        search_note_doubt(search, sp + locals, slot);
+    return slot;
 }
 
 bool arch_search(const struct search *search)

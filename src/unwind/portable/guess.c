@@ -1,7 +1,7 @@
 #include "unwind/portable/guess.h"
 
+#include "architecture/prologue.h"
 #include "base/cleanup.h"
-#include "processor/prologue.h"
 
 enum {
     INSTRUCTION_SIZE = 4,
@@ -17,7 +17,7 @@ static bool follows_call(const struct portable_walk *walk)
     uint8_t code[INSTRUCTION_SIZE];
     return address_space_find(walk->space, walk->state.pc) &&
            memory_read(walk->space->memory, walk->state.pc - sizeof code, code, sizeof code) &&
-           walk->processor->ends_in_call(code, walk->state.is_thumb);
+           walk->arch->ends_in_call(code, walk->state.is_thumb);
 }
 
 static bool try_row(struct portable_walk *walk, const struct frame_row *row)
@@ -43,7 +43,7 @@ static bool read_from(const struct search *search, size_t start, size_t limit,
                       struct frame_row *row)
 {
     struct cursor code = cursor_make(search->code + start, MIN(search->size - start, limit));
-    return search->walk->processor->read_prologue(code, search->walk->state.is_thumb, row);
+    return search->walk->arch->read_prologue(code, search->walk->state.is_thumb, row);
 }
 
 static bool opens_frame(const struct search *search, size_t start, struct frame_row *row)
@@ -75,8 +75,8 @@ static void include_arguments(const struct search *search, size_t start, size_t 
 static bool is_own_prologue(const struct portable_walk *walk, const struct portable_walk *caller,
                             uint64_t start)
 {
-    const struct processor *processor = walk->processor;
-    uint64_t link = walk->state.value[processor->return_address] & processor->code_mask;
+    const struct architecture *arch = walk->arch;
+    uint64_t link = walk->state.value[arch->return_address] & arch->code_mask;
     return !walk->state.is_interrupted || link == caller->state.pc ||
            (link > start && link < walk->state.pc + NEAR_DISTANCE);
 }
@@ -95,7 +95,7 @@ static bool search_prologue(struct portable_walk *walk, const struct portable_pl
         return false;
 
     struct search search = {walk, code, size};
-    bool is_arm = walk->processor->registers.status && !walk->state.is_thumb;
+    bool is_arm = walk->arch->registers.status && !walk->state.is_thumb;
     size_t stride = is_arm ? INSTRUCTION_SIZE : SHORT_INSTRUCTION_SIZE, tried = 0;
     for (size_t back = stride; back <= size && tried < CANDIDATE_LIMIT; back += stride) {
         struct frame_row row;
@@ -118,9 +118,9 @@ static bool search_prologue(struct portable_walk *walk, const struct portable_pl
 
 enum step_result step_by_prologue(struct portable_walk *walk, const struct portable_place *place)
 {
-    const struct processor *processor = walk->processor;
+    const struct architecture *arch = walk->arch;
     struct frame_row row;
-    if (!processor->read_prologue)
+    if (!arch->read_prologue)
         return STEP_UNKNOWN;
     if (place->function) {
         uint64_t end = place->address + !walk->state.is_interrupted;
@@ -129,7 +129,7 @@ enum step_result step_by_prologue(struct portable_walk *walk, const struct porta
                    ? STEP_DONE
                    : STEP_UNKNOWN;
     }
-    row = row_at_entry(ROW_PROLOGUE, processor->sp, processor->return_address);
+    row = row_at_entry(ROW_PROLOGUE, arch->sp, arch->return_address);
     return search_prologue(walk, place) || (walk->state.is_interrupted && try_row(walk, &row))
                ? STEP_DONE
                : STEP_UNKNOWN;

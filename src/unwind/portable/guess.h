@@ -1,4 +1,5 @@
-/* Leaves a function that has no unwind tables by what its prologue did. See processor/prologue.h.
+/* Leaves a function that has no unwind tables by what its prologue did. See
+ * architecture/prologue.h.
  */
 #pragma once
 

@@ -26,7 +26,7 @@ static void bound_by_core(struct portable_walk *walk, const struct core *core, u
 
 void portable_start(struct portable_walk *walk, const struct frame_state *state)
 {
-    uint64_t sp = state->value[walk->processor->sp];
+    uint64_t sp = state->value[walk->arch->sp];
     const struct stack_copy *copy = walk->snapshot ? snapshot_stack_at(walk->snapshot, sp) : NULL;
     walk->state = *state;
     walk->is_sp_inexact = false;
@@ -54,9 +54,9 @@ static bool read_word(const void *context, uint64_t address, uint64_t *word)
 {
     const struct portable_walk *walk = context;
     uint8_t bytes[sizeof *word];
-    if (!read_stack(walk, address, bytes, walk->processor->word_size))
+    if (!read_stack(walk, address, bytes, walk->arch->word_size))
         return false;
-    *word = processor_word(walk->processor, &(struct cursor){bytes, sizeof bytes, false});
+    *word = architecture_word(walk->arch, &(struct cursor){bytes, sizeof bytes, false});
     return true;
 }
 
@@ -68,12 +68,12 @@ static void destroy_tables(void *tables)
 
 const struct frame_tables *portable_tables_of(struct module *module)
 {
-    const struct processor *processor =
-        module->file.elf ? processor_of(&module->file.header) : NULL;
-    if (processor && !module->frames.data) {
+    const struct architecture *arch =
+        module->file.elf ? architecture_of(&module->file.header) : NULL;
+    if (arch && !module->frames.data) {
         module->frames =
             (struct module_cache){xmalloc(sizeof(struct frame_tables)), destroy_tables};
-        frame_tables_init(module->frames.data, processor, &module->file);
+        frame_tables_init(module->frames.data, arch, &module->file);
     }
     return module->frames.data;
 }
@@ -87,18 +87,18 @@ struct portable_place portable_locate(const struct portable_walk *walk, uint64_t
         return (struct portable_place){0};
     struct portable_place place = {mapping->module, .address = address - mapping->bias};
     const struct frame_tables *tables = portable_tables_of(place.module);
-    if (tables && tables->processor == walk->processor) {
+    if (tables && tables->arch == walk->arch) {
         place.tables = tables;
         place.function = functions_find(&tables->functions, place.address);
     }
     return place;
 }
 
-static void set_return_address(const struct processor *processor, struct frame_state *state,
+static void set_return_address(const struct architecture *arch, struct frame_state *state,
                                uint64_t address)
 {
-    state->pc = address & processor->code_mask;
-    state->is_thumb = processor->registers.status && (address & 1);
+    state->pc = address & arch->code_mask;
+    state->is_thumb = arch->registers.status && (address & 1);
 }
 
 /* `is_value` is for the CFA, whose expression gives no address to read from. */
@@ -128,12 +128,12 @@ static enum step_result evaluate(const struct portable_walk *walk, const struct 
 static enum step_result find_cfa(const struct portable_walk *walk, const struct frame_row *row,
                                  uint64_t *cfa)
 {
-    const struct processor *processor = walk->processor;
-    if (!walk->is_sp_inexact || row->cfa.kind != PLACE_REGISTER || row->cfa.slot != processor->sp)
+    const struct architecture *arch = walk->arch;
+    if (!walk->is_sp_inexact || row->cfa.kind != PLACE_REGISTER || row->cfa.slot != arch->sp)
         return evaluate(walk, &row->cfa, 0, true, cfa);
-    const struct frame_layout *layout = processor->layouts;
+    const struct frame_layout *layout = arch->layouts;
     const struct place *link = &row->registers[layout->pointer];
-    if (!processor->sets_link.size || link->kind != PLACE_SAVED ||
+    if (!arch->sets_link.size || link->kind != PLACE_SAVED ||
         !frame_state_has(&walk->state, layout->pointer))
         return STEP_UNKNOWN;
     *cfa = walk->state.value[layout->pointer] + (uint64_t)(layout->link - link->offset);
@@ -142,7 +142,7 @@ static enum step_result find_cfa(const struct portable_walk *walk, const struct 
 
 enum step_result step_by_row(struct portable_walk *walk, const struct frame_row *row)
 {
-    const struct processor *processor = walk->processor;
+    const struct architecture *arch = walk->arch;
     if (row->registers[row->return_slot].kind == PLACE_LOST)
         return STEP_ROOT;
     uint64_t cfa, value;
@@ -165,37 +165,38 @@ enum step_result step_by_row(struct portable_walk *walk, const struct frame_row 
     }
     if (!frame_state_has(&caller, row->return_slot))
         return STEP_UNKNOWN;
-    set_return_address(processor, &caller, caller.value[row->return_slot]);
+    set_return_address(arch, &caller, caller.value[row->return_slot]);
     caller.known &= ~(UINT64_C(1) << row->return_slot);
     caller.is_interrupted = row->is_signal_frame;
     if (row->is_signal_frame) {
         /* ARM's status register follows PC, and its tables do not tell of it. */
         uint64_t status = cfa + (uint64_t)row->registers[row->return_slot].offset + 4;
-        caller.is_thumb = processor->registers.status && read_word(walk, status, &status) &&
+        caller.is_thumb = arch->registers.status && read_word(walk, status, &status) &&
                           (status & ARM_THUMB_STATE);
         portable_start(walk, &caller);
         return STEP_DONE;
     }
 
     /* Only an interrupted function can have no frame at all. */
-    uint64_t sp = cfa - processor->entry_cfa + processor->call_size;
+    uint64_t sp = cfa - arch->entry_cfa + arch->call_size;
     if (!caller.pc)
         return STEP_ROOT;
-    if (sp < walk->state.value[processor->sp] + !walk->state.is_interrupted || sp > walk->high)
+    if (sp < walk->state.value[arch->sp] + !walk->state.is_interrupted || sp > walk->high)
         return STEP_UNKNOWN;
-    frame_state_set(&caller, processor->sp, sp);
+    frame_state_set(&caller, arch->sp, sp);
     walk->state = caller;
     walk->is_sp_inexact = false;
     return STEP_DONE;
 }
 
-enum step_result step_by_layout(struct portable_walk *walk, const struct frame_layout *layout)
+static enum step_result step_by_layout(struct portable_walk *walk,
+                                       const struct frame_layout *layout)
 {
-    const struct processor *processor = walk->processor;
+    const struct architecture *arch = walk->arch;
     const struct frame_state *state = &walk->state;
-    uint64_t pointer = state->value[layout->pointer], sp = state->value[processor->sp];
+    uint64_t pointer = state->value[layout->pointer], sp = state->value[arch->sp];
     uint64_t link, return_address, link_address = pointer + (uint64_t)(int64_t)layout->link;
-    if (!frame_state_has(state, layout->pointer) || pointer % processor->word_size ||
+    if (!frame_state_has(state, layout->pointer) || pointer % arch->word_size ||
         link_address < sp || !read_word(walk, link_address, &link))
         return STEP_UNKNOWN;
     if (layout->is_back_chain && !link)
@@ -208,25 +209,25 @@ enum step_result step_by_layout(struct portable_walk *walk, const struct frame_l
 
     /* ARM and Thumb code each leave the other's frame pointer alone, if both keep theirs. */
     struct frame_state caller = {0};
-    for (const struct frame_layout *each = processor->layouts; each->name; each++) {
+    for (const struct frame_layout *each = arch->layouts; each->name; each++) {
         if (frame_state_has(state, each->pointer))
             frame_state_set(&caller, each->pointer, state->value[each->pointer]);
     }
     frame_state_set(&caller, layout->pointer, link);
-    frame_state_set(&caller, processor->sp, caller_sp);
-    set_return_address(processor, &caller, return_address);
+    frame_state_set(&caller, arch->sp, caller_sp);
+    set_return_address(arch, &caller, return_address);
     if (!address_space_find(walk->space, caller.pc))
         return STEP_UNKNOWN;
     walk->state = caller;
     /* Where a call pushes nothing, a function may put its record anywhere in its frame. */
-    walk->is_sp_inexact = processor->sets_link.size && !layout->is_back_chain;
+    walk->is_sp_inexact = arch->sets_link.size && !layout->is_back_chain;
     return STEP_DONE;
 }
 
 enum step_result step_by_frame_pointer(struct portable_walk *walk, uint64_t *link)
 {
     enum step_result result = STEP_UNKNOWN;
-    for (const struct frame_layout *layout = walk->processor->layouts;
+    for (const struct frame_layout *layout = walk->arch->layouts;
          layout->name && result == STEP_UNKNOWN; layout++) {
         *link = walk->state.value[layout->pointer];
         if (layout->is_thumb == walk->state.is_thumb)
@@ -237,17 +238,17 @@ enum step_result step_by_frame_pointer(struct portable_walk *walk, uint64_t *lin
 
 enum step_result step_out_of_signal(struct portable_walk *walk)
 {
-    const struct processor *processor = walk->processor;
-    for (const struct signal_return *each = processor->signal_returns; each->code.size; each++) {
+    const struct architecture *arch = walk->arch;
+    for (const struct signal_return *each = arch->signal_returns; each->code.size; each++) {
         uint8_t code[sizeof(uint64_t)], set[REGISTER_SET_LIMIT];
         if (!memory_read(walk->space->memory, walk->state.pc, code, each->code.size) ||
-            !processor_matches(processor, cursor_make(code, each->code.size), &each->code))
+            !architecture_matches(arch, cursor_make(code, each->code.size), &each->code))
             continue;
-        size_t size = (size_t)processor->registers.size * processor->word_size;
+        size_t size = (size_t)arch->registers.size * arch->word_size;
         if (walk->is_sp_inexact ||
-            !read_stack(walk, walk->state.value[processor->sp] + each->registers, set, size))
+            !read_stack(walk, walk->state.value[arch->sp] + each->registers, set, size))
             return STEP_UNREADABLE;
-        struct frame_state state = processor_read_registers(processor, cursor_make(set, size));
+        struct frame_state state = architecture_read_registers(arch, cursor_make(set, size));
         portable_start(walk, &state);
         return STEP_DONE;
     }

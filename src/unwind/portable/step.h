@@ -1,13 +1,13 @@
-/* One step from a frame to its caller, on any processor. No read leaves the thread's stack. */
+/* One step from a frame to its caller, on any architecture. No read leaves the thread's stack. */
 #pragma once
 
-#include "processor/tables.h"
+#include "architecture/tables.h"
 #include "target/address_space.h"
 #include "unwind/snapshot.h"
 
 /* A thread to walk. Its stack is in `snapshot` or, if that is NULL, in the core of `space`. */
 struct portable_walk {
-    const struct processor *processor;
+    const struct architecture *arch;
     const struct address_space *space;
     const struct snapshot *snapshot;
 
@@ -30,7 +30,7 @@ struct portable_place {
 struct portable_place portable_locate(const struct portable_walk *walk, uint64_t pc,
                                       bool is_interrupted);
 
-/* Read once a module. NULL unless it is an ELF file for a known processor. */
+/* Read once a module. NULL unless it is an ELF file for a known architecture. */
 const struct frame_tables *portable_tables_of(struct module *module);
 
 enum step_result {
@@ -42,13 +42,13 @@ enum step_result {
 
 /* Each of these leaves the walk as it was unless it gives STEP_DONE. */
 enum step_result step_by_row(struct portable_walk *walk, const struct frame_row *row);
-enum step_result step_by_layout(struct portable_walk *walk, const struct frame_layout *layout);
 
-/* By the first of the processor's layouts that leads to code. `link` gets the frame pointer used.
+/* By the first of the architecture's layouts that leads to code. `link` gets the frame pointer
+ * used.
  */
 enum step_result step_by_frame_pointer(struct portable_walk *walk, uint64_t *link);
 
-/* STEP_UNKNOWN unless the walk stands at one of the processor's `signal_returns`. */
+/* STEP_UNKNOWN unless the walk stands at one of the architecture's `signal_returns`. */
 enum step_result step_out_of_signal(struct portable_walk *walk);
 
 /* The same for any signal frame, those that have unwind tables too. It needs only PC and SP. */

@@ -1,7 +1,7 @@
 #include "unwind/portable/walk.h"
 
+#include "architecture/fp_usage.h"
 #include "cpython/binary.h"
-#include "processor/habit.h"
 #include "unwind/portable/guess.h"
 
 enum {
@@ -22,7 +22,7 @@ static bool find_row(const struct portable_walk *walk, const struct portable_pla
     struct frame_row so_far;
     if (row->source == ROW_EXIDX && walk->state.is_interrupted && !row->is_signal_frame &&
         frame_tables_guess_row(place->tables, place->function, place->address, &so_far) &&
-        so_far.cfa.slot == walk->processor->sp &&
+        so_far.cfa.slot == walk->arch->sp &&
         (row->cfa.slot != so_far.cfa.slot || so_far.cfa.offset < row->cfa.offset))
         *row = so_far; /* the prologue has not ended */
     return true;
@@ -30,7 +30,7 @@ static bool find_row(const struct portable_walk *walk, const struct portable_pla
 
 static uint64_t entry_of(const struct portable_walk *walk, const struct portable_place *place)
 {
-    return place->module->file.header.e_entry & walk->processor->code_mask;
+    return place->module->file.header.e_entry & walk->arch->code_mask;
 }
 
 /* An ordinary library's "entry point" is just its first code. */
@@ -50,8 +50,8 @@ static bool ends_thread(const struct portable_walk *walk, const struct portable_
     uint8_t code[sizeof(uint64_t)];
     if (walk->state.is_interrupted || !elf_file_read(file, place->address + 1, code, sizeof code))
         return false;
-    for (const struct instruction *each = walk->processor->thread_exits; each->size; each++) {
-        if (processor_matches(walk->processor, cursor_make(code, sizeof code), each))
+    for (const struct instruction *each = walk->arch->thread_exits; each->size; each++) {
+        if (architecture_matches(walk->arch, cursor_make(code, sizeof code), each))
             return true;
     }
     return false;
@@ -66,22 +66,22 @@ static enum step_result step(struct portable_walk *walk, const struct portable_p
         return STEP_ROOT;
     if (find_row(walk, place, &row))
         return step_by_row(walk, &row);
-    *is_guess |= !walk->processor->always_keeps || walk->state.is_interrupted;
+    *is_guess |= !walk->arch->always_keeps || walk->state.is_interrupted;
     /* Where tables are rare so are frame pointers, and the register may be an outer frame's. */
-    return place->tables && walk->processor->read_prologue ? step_by_prologue(walk, place)
-                                                           : step_by_frame_pointer(walk, &link);
+    return place->tables && walk->arch->read_prologue ? step_by_prologue(walk, place)
+                                                      : step_by_frame_pointer(walk, &link);
 }
 
 static void push_frame(const struct portable_walk *walk, const struct portable_place *place,
                        struct native_stack *stack)
 {
-    /* What location_get works out from the tables, it does only for the host's processor. */
+    /* What location_get works out from the tables, it does only for the host's architecture. */
     struct location *location = location_get(place->module, place->address);
     if (place->function && place->function->source != RANGE_EXIDX) {
         location->function = place->function->start;
         location->in_eval |= location->function == python_binary_of(place->module)->eval;
     }
-    uint64_t sp = walk->state.value[walk->processor->sp];
+    uint64_t sp = walk->state.value[walk->arch->sp];
     vector_push(
         &stack->frames,
         (struct native_frame){.location = location, .pc = walk->state.pc, .sp = sp, .cfa = sp});
@@ -112,7 +112,7 @@ static enum loss_cause unwind(struct portable_walk *walk, struct native_stack *s
             return place.tables ? LOSS_NO_UNWIND_INFO : LOSS_UNKNOWN_CODE;
         *walk = next;
         if (!walk->state.is_interrupted)
-            vector_last(&stack->frames)->cfa = walk->state.value[walk->processor->sp];
+            vector_last(&stack->frames)->cfa = walk->state.value[walk->arch->sp];
     }
     return LOSS_DEPTH_LIMIT;
 }
@@ -132,8 +132,8 @@ static bool leave_innermost(struct portable_walk *walk)
     struct frame_row row;
     if (!place.tables)
         return false;
-    enum frame_habit habit = habit_of(place.tables, place.function, &layout);
-    if (habit == HABIT_OMITS || habit == HABIT_UNWALKABLE)
+    enum fp_usage usage = fp_usage_of(place.tables, place.function, &layout);
+    if (usage == FP_OMITS || usage == FP_UNWALKABLE)
         return false;
     return (find_row(walk, &place, &row) ? step_by_row(walk, &row)
                                          : step_by_prologue(walk, &place)) == STEP_DONE;
@@ -141,7 +141,7 @@ static bool leave_innermost(struct portable_walk *walk)
 
 void portable_follow_chain(struct portable_walk *walk, chain_links *links)
 {
-    uint64_t pointer = walk->state.value[walk->processor->sp];
+    uint64_t pointer = walk->state.value[walk->arch->sp];
     if (walk->state.is_interrupted && leave_innermost(walk))
         vector_push(links, (struct chain_link){walk->state.pc, pointer});
     while (step_by_frame_pointer(walk, &pointer) == STEP_DONE)

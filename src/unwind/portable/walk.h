@@ -1,6 +1,6 @@
 /*
- * The two ways along a stack of any processor. Sampling has an unwinder of its own, for the host's
- * alone, which reduces and caches its rules; these read the tables anew at each step.
+ * The two ways along a stack of any architecture. Sampling has an unwinder of its own, for the
+ * host's alone, which reduces and caches its rules; these read the tables anew at each step.
  */
 #pragma once
 

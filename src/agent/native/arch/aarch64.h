@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi/machine.h"
-#include "abi/patch_plan.h"
+#include "abi/trace/patch_plan.h"
 
 #define PATCH_REACH ((uintptr_t)(128 << 20) - 1)
 #define DLSYM_VERSION "GLIBC_2.17"

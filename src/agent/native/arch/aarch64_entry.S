@@ -5,7 +5,7 @@
  * keeps values in any other that it knows a callee to leave alone (-fipa-ra). The C code behind
  * them touches no vector register.
  */
-#include "abi/patch_thunks.h"
+#include "abi/trace/patch_thunks.h"
 
 /* A frame record, then a struct hook_registers. */
 #define REGISTERS 16
@@ -95,8 +95,8 @@ end native_return
 .macro loader_function name, number
 function \name
 	save
-	add	x0, sp, #SLOT
-	mov	w1, #\number
+	add	x2, sp, #SLOT
+	mov	w3, #\number
 	bl	native_before_loader
 	str	x0, [sp, #REGISTERS + 17 * 8]
 	restore

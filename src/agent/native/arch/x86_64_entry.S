@@ -6,7 +6,7 @@
  * alignment. They keep the flags too, in which hand-written assembly may pass a carry. The C code
  * behind them touches no vector register.
  */
-#include "abi/patch_thunks.h"
+#include "abi/trace/patch_thunks.h"
 
 /* Leaves a struct hook_registers at SP. `cfa` is how far the CFA was above SP before. */
 .macro save cfa
@@ -115,7 +115,7 @@ end mcount
 
 /*
  * From a thunk, which has put the real return address back in its slot, at SP. The function's own
- * `ret` has used up the processor's prediction for this call, so leaving by another would spoil
+ * `ret` has used up the architecture's prediction for this call, so leaving by another would spoil
  * those of all the callers.
  */
 function native_return
@@ -134,8 +134,8 @@ end native_return
 .macro loader_function name, number
 function \name
 	save	8
-	lea	8(%rbp), %rdi
-	mov	$\number, %esi
+	lea	8(%rbp), %rdx
+	mov	$\number, %ecx
 	call	native_before_loader
 	mov	%rax, 11 * 8(%rsp)
 	restore	8

@@ -52,23 +52,23 @@ static void add_fixup(struct assembler *assembler, uint32_t offset, enum fixup_k
 }
 
 /* Aims the displacement at `index`, in the instruction just emitted, at an offset in the plan. */
-static void aim_in_plan(struct assembler *assembler, size_t index, uint64_t target)
+static void set_target_in_plan(struct assembler *assembler, size_t index, uint64_t target)
 {
     uint32_t distance = (uint32_t)target - offset_of(assembler, assembler->size);
     if (!assembler->overflowed)
         memcpy(assembler->patch->stub.code + index, &distance, sizeof distance);
 }
 
-static void aim_in_module(struct assembler *assembler, size_t index, uint64_t target)
+static void set_target_in_module(struct assembler *assembler, size_t index, uint64_t target)
 {
-    aim_in_plan(assembler, index, target);
+    set_target_in_plan(assembler, index, target);
     add_fixup(assembler, offset_of(assembler, index), FIXUP_RELATIVE);
 }
 
 static void emit_jump(struct assembler *assembler, uint64_t target)
 {
     emit(assembler, (uint8_t[NEAR_JUMP_SIZE]){OPCODE_JUMP}, NEAR_JUMP_SIZE);
-    aim_in_module(assembler, assembler->size - sizeof(int32_t), target);
+    set_target_in_module(assembler, assembler->size - sizeof(int32_t), target);
 }
 
 /* From here on the stack is as it would be `distance` bytes past the patch. */
@@ -88,8 +88,8 @@ static void copy(struct assembler *assembler, const ZydisDecodedInstruction *ins
     size_t start = assembler->size;
     emit(assembler, bytes, instruction->length);
     if (is_rip_relative(instruction)) {
-        aim_in_module(assembler, start + instruction->raw.disp.offset,
-                      relative_target(instruction, address));
+        set_target_in_module(assembler, start + instruction->raw.disp.offset,
+                             relative_target(instruction, address));
     }
 }
 
@@ -104,7 +104,7 @@ static bool move_call(struct assembler *assembler, const ZydisDecodedInstruction
     if (!is_direct && (instruction->raw.modrm.reg != 2 || is_based_on(instruction, ENCODED_SP)))
         return false;
     emit(assembler, (uint8_t[6]){OPCODE_INDIRECT, 0x35}, 6); /* push LITERAL(%rip) */
-    aim_in_plan(assembler, assembler->size - sizeof(int32_t), offset_of(assembler, LITERAL));
+    set_target_in_plan(assembler, assembler->size - sizeof(int32_t), offset_of(assembler, LITERAL));
     note_step(assembler, (address - assembler->site) | STUB_STEP_PUSHED);
     if (is_direct) {
         emit_jump(assembler, relative_target(instruction, address));
@@ -133,7 +133,7 @@ static bool move_branch(struct assembler *assembler, const ZydisDecodedInstructi
     if ((instruction->opcode & 0xf0) != family)
         return false;
     emit(assembler, (uint8_t[6]){0x0f, 0x80 | (instruction->opcode & 0x0f)}, 6);
-    aim_in_module(assembler, assembler->size - sizeof(int32_t), target);
+    set_target_in_module(assembler, assembler->size - sizeof(int32_t), target);
     return true;
 }
 
@@ -174,7 +174,8 @@ static enum refusal make_stub(const struct module_code *code,
     ZydisDecoder decoder;
     decoder_init(&decoder);
     emit(assembler, (uint8_t[6]){OPCODE_INDIRECT, 0x15}, 6); /* call *hook(%rip) */
-    aim_in_plan(assembler, assembler->size - sizeof(int32_t), offsetof(struct patch_plan, hook));
+    set_target_in_plan(assembler, assembler->size - sizeof(int32_t),
+                       offsetof(struct patch_plan, hook));
 
     uint64_t address = site, end = site + size;
     bool goes_on = true;

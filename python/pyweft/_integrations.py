@@ -1,0 +1,56 @@
+"""Spans for Celery's tasks and for OpenTelemetry's traces. Neither is imported until it is used."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, TypeVar
+
+from pyweft._spans import is_recorded, span
+
+_App = TypeVar("_App")
+
+
+def celery(app: _App) -> _App:
+    """Makes a span of each task that a Celery application runs, named as the task is."""
+    signals = importlib.import_module("celery.signals")
+
+    # A task's `request` is that of the run under way in this thread or greenlet.
+    def begin(task: Any, **others: object) -> None:
+        if task.app is app and is_recorded():
+            task.request.pyweft_span = block = span(task.name)
+            block.__enter__()
+
+    def end(task: Any, **others: object) -> None:
+        block = vars(task.request).pop("pyweft_span", None)
+        if block:
+            block.__exit__()
+
+    signals.task_prerun.connect(begin, weak=False, dispatch_uid=f"pyweft-{id(app)}")
+    signals.task_postrun.connect(end, weak=False, dispatch_uid="pyweft")
+    return app
+
+
+class _Processor:
+    """A span's children are left out, since nothing tells a processor which of them is running."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, span] = {}
+
+    def on_start(self, started: Any, parent_context: object = None) -> None:
+        if (started.parent is None or started.parent.is_remote) and is_recorded():
+            ids = started.context
+            block = self._open[ids.span_id] = span(
+                started.name, trace_id=f"{ids.trace_id:032x}", span_id=f"{ids.span_id:016x}"
+            )
+            block.__enter__()
+
+    def on_end(self, ended: Any) -> None:
+        block = self._open.pop(ended.context.span_id, None)
+        if block:
+            block.__exit__()
+
+
+def span_processor() -> Any:
+    """For an OpenTelemetry `TracerProvider`: labels samples with the trace that they belong to."""
+    base = importlib.import_module("opentelemetry.sdk.trace").SpanProcessor
+    return type("SpanProcessor", (_Processor, base), {})()

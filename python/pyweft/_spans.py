@@ -1,0 +1,420 @@
+"""Spans, and telling the recorders which one each thread is in.
+
+The current span is a context variable, so each thread, asyncio task and greenlet has its own. A
+recorder sees only threads, so it is told whenever a thread goes from one span to another: as a span
+begins or ends, and at each switch between tasks or greenlets. Switches are followed only from the
+first span that is recorded.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import os
+import sys
+import types
+from time import monotonic_ns
+from typing import Any, Awaitable, Callable, Generator, TypeVar, cast
+
+from pyweft._link import LABELS, LAST_SPAN, SPAN
+from pyweft._marks import encode, recorders
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# A capture has room for 32 labels, and a message for 8 kB.
+_DEPTH_LIMIT, _LABELS_LIMIT, _TEXT_LIMIT, _MESSAGE_LIMIT = 12, 16, 200, 8000
+_TEMPLATE_LIMIT = 1024
+
+
+class _Entered:
+    """One time that a span was entered while a recorder listened.
+
+    pyweft reads `is_over`, `message` and `parent` from outside, for a suspended task.
+    """
+
+    __slots__ = (
+        "depth", "enclosing", "is_over", "labels", "message", "name", "others", "parent",
+        "start_ns", "thread",
+    )  # fmt: skip
+
+    name: bytes
+    start_ns: int
+    parent: _Entered | None
+    # A span with no parent and no keywords gets these two only when it becomes a parent.
+    depth: int  # the number of spans around it
+    enclosing: bytes  # the part of `message` that lists those spans and itself
+    labels: dict[str, object]
+    message: bytes
+    is_over: bool
+    thread: int  # that entered it
+    others: tuple[int, ...]  # the other threads that it has labelled
+
+
+_templates: dict[str, tuple[bytes, bytes]] = {}
+
+
+def _add_template(label: str) -> tuple[bytes, bytes]:
+    """A span's name, and the format of its labels, which takes its start."""
+    if len(_templates) >= _TEMPLATE_LIMIT:
+        _templates.clear()
+    name = encode(label)
+    text = name.replace(b"\0", b" ").replace(b"%", b"%%")
+    found = _templates[label] = name, b"span\0%s\0pyweft.inside\0%%d %s\0" % (text, text)
+    return found
+
+
+def _keywords(labels: dict[str, object]) -> bytes:
+    texts = [
+        f"{text!s:.{_TEXT_LIMIT}}".replace("\0", " ")
+        for pair in list(labels.items())[:_LABELS_LIMIT]
+        if pair[0] != "span"
+        for text in pair
+    ]
+    return "\0".join([*texts, ""]).encode(errors="surrogatepass")
+
+
+def _complete(entered: _Entered) -> None:
+    """Adds the keywords and the spans around it: past the limit on depth, the outermost ones."""
+    key, name, enclosing = entered.message.split(b"\0", 2)
+    entered.depth, parent = 0, entered.parent
+    if parent:
+        if not parent.enclosing:
+            _complete(parent)
+        entered.depth = parent.depth + 1
+        entered.labels = {**parent.labels, **entered.labels}
+        while parent.parent and parent.depth >= _DEPTH_LIMIT - 1:
+            parent = parent.parent
+        enclosing = parent.enclosing + enclosing
+    message = b"%s\0%s\0%s%s" % (key, name, enclosing, _keywords(entered.labels))
+    entered.enclosing = enclosing
+    entered.message = message[:_MESSAGE_LIMIT]
+
+
+_current: contextvars.ContextVar[_Entered | None] = contextvars.ContextVar("span", default=None)
+_announced: dict[int, _Entered] = {}  # by thread, unless it is outside all spans
+_stepping: set[int] = set()  # the threads that are inside a step of _follow_steps
+os.register_at_fork(after_in_child=_announced.clear)
+
+
+def _innermost(entered: _Entered | None) -> _Entered | None:
+    """A task may outlive the span in which it was made."""
+    while entered and entered.is_over:
+        entered = entered.parent
+    return entered
+
+
+def _announce(entered: _Entered | None, thread: int = 0) -> None:
+    entered, thread = _innermost(entered), thread or recorders.thread.id
+    if entered is _announced.get(thread):
+        return
+    if entered:
+        _announced[thread] = entered
+        if thread != entered.thread and thread not in entered.others:
+            entered.others += (thread,)
+    else:
+        _announced.pop(thread, None)
+    recorders.send(LABELS, entered.message if entered else b"", monotonic_ns(), 0, thread)
+
+
+def _is_standard(loop: object) -> bool:
+    return isinstance(loop, sys.modules["asyncio"].BaseEventLoop)
+
+
+def _announce_current() -> None:
+    """On a loop whose switches cannot be seen, a label would go on to cover other tasks."""
+    loop = _libraries.running_loop()
+    is_followed = not loop or _is_standard(loop) or recorders.thread.id in _stepping
+    _announce(_current.get() if is_followed else None)
+
+
+class _TaskSwitches:
+    """Every step of a task, and every callback, of asyncio's own loops goes through Handle._run."""
+
+    def __init__(self) -> None:
+        self._is_following = False
+
+    def follow(self, loop: Any) -> None:
+        if self._is_following:
+            return
+        self._is_following = True
+        handle_type = sys.modules["asyncio"].Handle
+        run = handle_type._run
+
+        def run_in_span(handle: Any) -> None:
+            _announce(handle._context.get(_current))
+            try:
+                run(handle)
+            finally:
+                _announce(_current.get())
+                if handle_type._run is run_in_span and not recorders.are_listening(monotonic_ns()):
+                    handle_type._run = run
+                    self._is_following = False
+
+        handle_type._run = run_in_span
+        loop.call_soon(int)  # the step that is under way will end unseen, so one has to follow it
+
+
+class _GreenletSwitches:
+    """A thread's trace function for greenlet, which calls it in the greenlet that goes on."""
+
+    def __init__(self, greenlet: Any) -> None:
+        self._greenlet = greenlet
+        self._previous = greenlet.settrace(self)
+
+    def __call__(self, event: str, arguments: object) -> None:
+        _announce_current()
+        if self._greenlet.gettrace() is self and not recorders.are_listening(monotonic_ns()):
+            self._greenlet.settrace(self._previous)
+        if self._previous:
+            self._previous(event, arguments)
+
+
+def _call_in_span(
+    entered: _Entered, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
+) -> Any:
+    token = _current.set(entered)
+    _announce(entered)
+    try:
+        return function(*arguments, **keywords)
+    finally:
+        _current.reset(token)
+        _announce(None)
+
+
+def _is_interpreter_pool(executor: object) -> bool:
+    """It is a ThreadPoolExecutor, but its work is copied to another interpreter."""
+    module = sys.modules.get("concurrent.futures.interpreter")
+    return isinstance(executor, getattr(module, "InterpreterPoolExecutor", ()))
+
+
+class _HandOver:
+    """Wraps a function whose argument at `position` is work for a thread pool."""
+
+    def __init__(self, position: int) -> None:
+        self._position = position
+        self.is_following = False
+
+    def follow(self, owner: Any, name: str) -> None:
+        self.is_following = True
+        hand_over, position = getattr(owner, name), self._position
+
+        @functools.wraps(hand_over)
+        def hand_over_in_span(*arguments: Any, **keywords: Any) -> Any:
+            entered = _innermost(_current.get())
+            if entered and len(arguments) > position and not _is_interpreter_pool(arguments[0]):
+                work = functools.partial(_call_in_span, entered, arguments[position])
+                arguments = (*arguments[:position], work, *arguments[position + 1 :])
+            elif getattr(owner, name) is hand_over_in_span and not is_recorded():
+                setattr(owner, name, hand_over)
+                self.is_following = False
+                _libraries.module_count = 0
+            return hand_over(*arguments, **keywords)
+
+        setattr(owner, name, hand_over_in_span)
+
+
+_task_switches = _TaskSwitches()
+_executors, _anyio_threads = _HandOver(1), _HandOver(0)
+
+
+class _Libraries:
+    """Those that switch between spans, as far as the program has imported them."""
+
+    __slots__ = ("greenlet", "may_switch", "module_count", "running_loop")
+
+    def __init__(self) -> None:
+        self.module_count = 0  # at the last look
+        self.running_loop: Callable[[], Any] = type(None)
+        self.greenlet: Any = None
+        self.may_switch = False
+
+    def look(self) -> None:
+        modules = sys.modules
+        self.running_loop = getattr(modules.get("asyncio"), "_get_running_loop", type(None))
+        self.greenlet = (
+            modules.get("greenlet") if hasattr(modules.get("greenlet"), "gettrace") else None
+        )
+        self.may_switch = "asyncio" in modules or "greenlet" in modules
+        if not _executors.is_following and "concurrent.futures" in modules:
+            # The class is imported at its first use, which fails while Python shuts down.
+            with contextlib.suppress(AttributeError, RuntimeError):
+                _executors.follow(modules["concurrent.futures"].ThreadPoolExecutor, "submit")
+        if not _anyio_threads.is_following and hasattr(modules.get("anyio.to_thread"), "run_sync"):
+            _anyio_threads.follow(modules["anyio.to_thread"], "run_sync")
+        self.module_count = len(modules)
+
+
+_libraries = _Libraries()
+
+
+def _follow_switches() -> None:
+    loop, greenlet = _libraries.running_loop(), _libraries.greenlet
+    if loop and _is_standard(loop):
+        _task_switches.follow(loop)
+    if greenlet and not isinstance(greenlet.gettrace(), _GreenletSwitches):
+        _GreenletSwitches(greenlet)
+
+
+def _follow_steps(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Runs a generator, whose spans hold only while it runs. That works on any event loop."""
+    inside = _current.get()
+    resume: Callable[[Any], Any] = steps.send
+    given: Any = None
+    while True:
+        outside, thread = _current.get(), recorders.thread.id
+        is_outermost = thread not in _stepping
+        _stepping.add(thread)
+        _current.set(inside)
+        _announce(inside)
+        try:
+            item = resume(given)
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            inside, given = _current.get(), None
+            _current.set(outside)
+            if is_outermost:
+                _stepping.discard(thread)
+            _announce_current()
+        try:
+            resume, given = steps.send, (yield item)
+        except BaseException as error:
+            resume, given = steps.throw, error
+
+
+@types.coroutine
+def _follow_coroutine(coroutine: Any) -> Generator[Any, Any, Any]:
+    return (yield from _follow_steps(coroutine))
+
+
+def is_recorded() -> bool:
+    return recorders.are_listening(monotonic_ns())
+
+
+def await_in(block: span, awaitable: Awaitable[Any]) -> Awaitable[Any]:
+    async def wait() -> Any:
+        with block:
+            return await awaitable
+
+    return _follow_coroutine(wait()) if is_recorded() else wait()
+
+
+def _send_span(name: bytes, start_ns: int, end_ns: int) -> None:
+    if recorders.are_listening(end_ns):
+        recorders.send(SPAN, name, start_ns, end_ns - start_ns, recorders.thread.id)
+
+
+def _withdraw(entered: _Entered) -> None:
+    """Takes the labels of a span that is over from the other threads that still have them."""
+    for thread in (entered.thread, *entered.others):
+        if _announced.get(thread) is entered:
+            _announce(entered, thread)
+
+
+class span:
+    """Names a `with` block, or each call of a decorated function, and labels what happens in it."""
+
+    # `make bench` holds these methods to a budget, so their usual paths make few calls.
+
+    __slots__ = ("_entries", "_labels", "_name")
+
+    def __init__(self, label: str, **labels: object) -> None:
+        self._name = label
+        self._labels = labels
+        self._entries: list[Any] = []  # an _Entered, or the start if nobody listened then
+
+    def __enter__(self) -> None:
+        now_ns = monotonic_ns()
+        if now_ns < recorders.quiet_until_ns:
+            self._entries.append(now_ns)
+            return
+        if now_ns >= recorders.next_search_ns or not recorders.links:
+            _libraries.module_count = 0  # an import may have been under way at the last look
+            if not recorders.are_listening(now_ns):
+                self._entries.append(now_ns)
+                return
+        if len(sys.modules) != _libraries.module_count:
+            _libraries.look()
+
+        entered = _Entered()
+        label = str(self._name)
+        entered.name, template = _templates.get(label) or _add_template(label)
+        entered.start_ns = now_ns
+        entered.message = template % now_ns
+        entered.enclosing = b""
+        entered.labels = self._labels
+        entered.is_over = False
+        entered.thread = thread = recorders.thread.id
+        entered.others = ()
+        parent = _current.get()
+        while parent and parent.is_over:
+            parent = parent.parent
+        entered.parent = parent
+        if parent or entered.labels:
+            _complete(entered)
+
+        self._entries.append(entered)
+        _current.set(entered)
+        if _libraries.may_switch and (_libraries.greenlet or _libraries.running_loop()):
+            _follow_switches()
+            _announce_current()
+        else:
+            _announced[thread] = entered
+            recorders.send(LABELS, entered.message, now_ns, 0, thread)
+
+    def __exit__(self, kind: object = None, error: object = None, traceback: object = None) -> None:
+        now_ns, entries = monotonic_ns(), self._entries
+        if now_ns < recorders.quiet_until_ns and type(entries[-1]) is int:
+            del entries[-1]
+            return
+        entered = current = _current.get()
+        try:  # threads and tasks may share one object, and leave it in any order
+            entries.remove(current)
+        except ValueError:
+            entered = entries.pop()
+        if type(entered) is not _Entered:
+            _send_span(encode(self._name), cast(int, entered), now_ns)
+            return
+
+        entered.is_over = True
+        thread, start_ns = recorders.thread.id, entered.start_ns
+        if entered is current and not entered.parent and _announced.get(thread) is entered:
+            _announced.pop(thread, None)  # `_current` may keep a span that is over
+            if now_ns >= recorders.next_search_ns:
+                recorders.are_listening(now_ns)
+            recorders.send(LAST_SPAN, entered.name, start_ns, now_ns - start_ns, thread)
+        else:
+            _current.set(_innermost(current))
+            _announce_current()
+            _send_span(entered.name, start_ns, now_ns)
+        if entered.others or entered.thread != thread:
+            _withdraw(entered)
+
+    def __call__(self, function: _Function) -> _Function:
+        """A coroutine's or a generator's span lasts until that has finished."""
+        import inspect
+
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("span cannot decorate an asynchronous generator; use `with` inside it")
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            with span(self._name, **self._labels):
+                return function(*arguments, **keywords)
+
+        def generate_in_span(*arguments: Any, **keywords: Any) -> Any:
+            with span(self._name, **self._labels):
+                return (yield from function(*arguments, **keywords))
+
+        def generate(*arguments: Any, **keywords: Any) -> Any:
+            steps = generate_in_span(*arguments, **keywords)
+            return (yield from _follow_steps(steps) if is_recorded() else steps)
+
+        async def wait(*arguments: Any, **keywords: Any) -> Any:
+            return await await_in(
+                span(self._name, **self._labels), function(*arguments, **keywords)
+            )
+
+        wrapper: Callable[..., Any] = generate if inspect.isgeneratorfunction(function) else call
+        wrapper = wait if inspect.iscoroutinefunction(function) else wrapper
+        return cast(_Function, functools.wraps(function)(wrapper))

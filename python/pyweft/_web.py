@@ -1,0 +1,110 @@
+"""Middleware that makes a span of each request.
+
+A span is named by its route and never by its URL, which may hold secrets and has no bound on its
+variety. The name is needed before the application has routed the request, so while a recorder
+listens the framework's router is asked once more.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from typing import Any, Callable, Dict, Iterable, Iterator, Optional
+
+from pyweft._spans import await_in, is_recorded, span
+
+_Request = Dict[str, Any]  # WSGI's environ, or ASGI's scope
+_Router = Callable[[_Request], Optional[str]]
+
+_METHODS = {"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "TRACE"}
+_MIDDLEWARE_LIMIT = 16
+
+
+def _flask_route(app: Any, environ: _Request) -> str:
+    adapter = app.url_map.bind_to_environ(environ, server_name=app.config["SERVER_NAME"])
+    return str(adapter.match(return_rule=True)[0].rule)
+
+
+def _django_route(request: _Request) -> str:
+    if "PATH_INFO" in request:
+        path = request["PATH_INFO"].encode("latin-1").decode()
+    else:
+        path, root = request["path"], request.get("root_path", "")
+        path = path[len(root) :] if path.startswith(root) else path
+    return f"/{sys.modules['django.urls'].resolve(path).route}"
+
+
+def _starlette_route(app: Any, scope: _Request) -> str | None:
+    for route in getattr(app, "routes", ()):
+        match, changes = route.matches(scope)
+        if match.name == "FULL":
+            rest = _starlette_route(route, {**scope, **changes})
+            return str(getattr(route, "path", "")) + (rest or "")
+    return None
+
+
+def _find_router(app: Any) -> _Router:
+    """Looks through bound methods, and middleware that keeps what it wraps by a usual name."""
+    for _ in range(_MIDDLEWARE_LIMIT):
+        app = getattr(app, "__self__", app)
+        if hasattr(app, "url_map"):
+            return functools.partial(_flask_route, app)
+        if hasattr(app, "routes"):
+            return functools.partial(_starlette_route, app)
+        if any(base.__module__.startswith("django.") for base in type(app).__mro__):
+            return _django_route
+        app = getattr(app, "app", None) or getattr(app, "application", None)
+    return lambda request: None
+
+
+def _name(method: str, router: _Router, request: _Request) -> str:
+    method, route = method if method in _METHODS else "HTTP", None
+    with contextlib.suppress(Exception):  # routers raise for a path that they do not know
+        route = router(request)
+    return f"{method} {route}" if route else method
+
+
+class _Body:
+    """A response that is still being made. The server closes it once that has been sent."""
+
+    def __init__(self, chunks: Iterable[bytes], ending: contextlib.ExitStack) -> None:
+        self._chunks = chunks
+        if hasattr(chunks, "close"):
+            ending.callback(chunks.close)
+        self.close = ending.close
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._chunks)
+
+
+def wsgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[..., Any]:
+    """Wraps a WSGI application. `route` gives the route of an environ, for another framework."""
+    router = route or _find_router(app)
+
+    def serve(environ: _Request, start_response: Any) -> Any:
+        if not is_recorded():
+            return app(environ, start_response)
+        with contextlib.ExitStack() as ending:
+            ending.enter_context(span(_name(environ.get("REQUEST_METHOD", ""), router, environ)))
+            body = app(environ, start_response)
+            # Servers know these by their type: they count the one, and use sendfile for the other.
+            if hasattr(body, "__len__") or type(body) is environ.get("wsgi.file_wrapper"):
+                return body
+            return _Body(body, ending.pop_all())
+
+    return serve
+
+
+def asgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[..., Any]:
+    """Wraps an ASGI application. `route` gives the route of a scope, for another framework."""
+    router = route or _find_router(app)
+
+    async def serve(scope: _Request, receive: Any, send: Any) -> Any:
+        if scope["type"] != "http" or not is_recorded():
+            return await app(scope, receive, send)
+        return await await_in(
+            span(_name(scope["method"], router, scope)), app(scope, receive, send)
+        )
+
+    return serve

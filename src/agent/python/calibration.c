@@ -1,0 +1,183 @@
+#include "agent/python/calibration.h"
+
+#include "agent/python/calls.h"
+
+enum {
+    CALLS = 256, /* in a round, as the source has it */
+    /* The median round counts, which leaves out the cold ones and those that were interrupted. */
+    ROUNDS = 15,
+    FILE_INPUT = 257, /* Py_file_input */
+    METHOD_TAKES_ONE = 8,
+    LOOP_ID = 1,
+    CALLEE_ID,
+};
+
+static const char source[] = "def callee(x): return x\n"
+                             "def loop(f):\n"
+                             "    for x in (0,) * 64: f(x); f(x); f(x); f(x)\n";
+
+struct timing {
+    uint64_t whole;  /* ticks for a round */
+    uint64_t inside; /* of those, between the callee's entries and its exits */
+};
+
+static void *identity(void *self, void *argument)
+{
+    (void)self;
+    python.api.retain(argument);
+    return argument;
+}
+
+static struct method_definition identity_definition = {"pyweft", identity, METHOD_TAKES_ONE, NULL};
+
+/* Releases the result. A Ctrl-C that landed here is passed on to the program. */
+static bool succeeded(void *result)
+{
+    if (!result && python.api.error_matches(*python.api.keyboard_interrupt))
+        python.api.interrupt();
+    return python_succeeded(result);
+}
+
+static uint64_t ticks_inside_callee(const struct agent_ring *ring)
+{
+    uint64_t inside = 0, entered = 0;
+    for (uint64_t at = 0; at < ring->head && ring->head < TRACE_RING_SIZE;) {
+        const struct trace_record *record = (const void *)(ring->data + at);
+        if (record->kind == TRACE_PADDING)
+            break;
+        if (record->kind == TRACE_EXIT && entered)
+            inside += record->ticks - entered;
+        if (record->kind <= TRACE_EXIT)
+            entered =
+                record->kind == TRACE_ENTER && record->function == CALLEE_ID ? record->ticks : 0;
+        at += trace_record_span(record->size);
+    }
+    return inside;
+}
+
+/*
+ * Calls the loop with `callee`, or runs the source if that is NULL. The hooks take their usual
+ * path, but write to `scratch`.
+ */
+static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, void *callee,
+                struct timing *timing)
+{
+    const struct python_api *api = &python.api;
+    void *loop = callee ? api->dict_item(globals, "loop") : NULL;
+    struct agent_ring real = thread->ring;
+    struct trace_slot slot = {.tid = real.slot->tid};
+    thread->ring = (struct agent_ring){
+        .limit = TRACE_RING_SIZE / 2, .data = scratch, .slot = &slot, .is_scratch = true};
+    ring_update_fast_limit(thread);
+    thread->is_calling_out = false;
+    agent_release(thread);
+
+    uint64_t start = trace_ticks();
+    void *result = callee ? api->call_with(loop, callee, NULL)
+                          : api->run_string(source, FILE_INPUT, globals, globals, NULL);
+    timing->whole = trace_ticks() - start;
+
+    agent_hold();
+    thread->is_calling_out = true;
+    timing->inside = ticks_inside_callee(&thread->ring);
+    if (thread->ring.is_scratch) /* unless a finalizer has forked */
+        thread->ring = real;
+    return succeeded(result);
+}
+
+static bool time_rounds(struct agent_thread *thread, uint8_t *scratch, void *globals, void *callee,
+                        struct timing *median)
+{
+    struct timing sorted[ROUNDS], timing;
+    for (size_t i = 0; i < ROUNDS; i++) {
+        if (!run(thread, scratch, globals, callee, &timing))
+            return false;
+        size_t place = i;
+        for (; place && sorted[place - 1].whole > timing.whole; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = timing;
+    }
+    *median = sorted[ROUNDS / 2];
+    return true;
+}
+
+/* The mark lets these calls pass -F. The keys are forgotten when the code is freed. */
+static void give_ids(const struct calibration *calibration)
+{
+    const struct python_api *api = &python.api;
+    void *functions[] = {api->dict_item(calibration->globals, "loop"),
+                         calibration->callees[DEFINE_PYTHON]};
+    uint16_t flags =
+        agent.settings.options & TRACE_AUTO_ARGUMENTS ? FUNCTION_ARGUMENTS | FUNCTION_RESULT : 0;
+    for (uint32_t i = 0; i < 2; i++)
+        table_put(code_key(api->function_code(functions[i])),
+                  (struct trace_function){LOOP_ID + i, CALL_MARK_ONLY, flags});
+    table_put(mix_key(&identity_definition, identity_definition.name),
+              (struct trace_function){CALLEE_ID, CALL_MARK_ONLY, 0});
+}
+
+static void drop(struct calibration *calibration)
+{
+    python.api.release(calibration->callees[DEFINE_CALLABLE]);
+    python.api.clear_dict(calibration->globals); /* its functions refer to it */
+    python.api.release(calibration->globals);
+    calibration->globals = NULL;
+}
+
+void calibration_begin(struct agent_thread *thread, struct calibration *calibration)
+{
+    const struct python_api *api = &python.api;
+    *calibration = (struct calibration){0};
+    /* Under -t and -C most calls leave no record, so their number is unknown. */
+    if (call_filter_defers(&agent.settings.filter) || thread->pending || !thread->ring.slot ||
+        skip_entry_frames(python_current_frame(api->thread_state())))
+        return;
+    void *globals = calibration->globals = api->build("{}");
+    if (!globals) {
+        api->clear_error();
+        return;
+    }
+    uint8_t *scratch = agent_map(TRACE_RING_SIZE);
+    struct timing timing;
+    bool is_valid = scratch && run(thread, scratch, globals, NULL, &timing);
+    calibration->callees[DEFINE_PYTHON] = api->dict_item(globals, "callee");
+    calibration->callees[DEFINE_CALLABLE] = api->new_builtin(&identity_definition, NULL, NULL);
+    for (size_t kind = 0; is_valid && kind < DEFINE_KIND_COUNT; kind++) {
+        is_valid = calibration->callees[kind] &&
+                   time_rounds(thread, scratch, globals, calibration->callees[kind], &timing);
+        calibration->plain_ticks[kind] = timing.whole;
+    }
+    api->clear_error();
+    if (!is_valid)
+        drop(calibration);
+    agent_unmap(scratch, TRACE_RING_SIZE);
+}
+
+static uint64_t excess(uint64_t ticks, uint64_t base)
+{
+    return ticks > base ? ticks - base : 0;
+}
+
+void calibration_end(struct agent_thread *thread, struct calibration *calibration)
+{
+    if (!calibration->globals)
+        return;
+    struct trace_call_cost costs[DEFINE_KIND_COUNT] = {0};
+    uint8_t *scratch = function_table ? agent_map(TRACE_RING_SIZE) : NULL;
+    if (scratch)
+        give_ids(calibration);
+    for (size_t kind = 0; scratch && kind < DEFINE_KIND_COUNT; kind++) {
+        struct timing traced;
+        if (!time_rounds(thread, scratch, calibration->globals, calibration->callees[kind],
+                         &traced) ||
+            !traced.inside)
+            continue;
+        /* A call of so small a function is taken to spend half of its own time in the callee. */
+        uint64_t plain = calibration->plain_ticks[kind], added = excess(traced.whole, plain);
+        uint64_t outside = excess(added, excess(traced.inside, plain / 2));
+        costs[kind] = (struct trace_call_cost){(added - outside) / CALLS, outside / CALLS};
+    }
+    agent_unmap(scratch, TRACE_RING_SIZE);
+    drop(calibration);
+    ring_put(thread, (struct trace_record){.kind = TRACE_CALL_COSTS, .size = sizeof costs}, costs);
+}

@@ -1,0 +1,52 @@
+#include "agent/sample/faults.h"
+
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#include "abi/faults.h"
+
+enum {
+    LEAST_UNEXPLAINED = 512, /* a huge page */
+};
+
+/* The process's peak size in pages, as far as samples have accounted for it. */
+static uint64_t explained_pages, explained_image;
+
+static bool read_usage(uint64_t *faults, uint64_t *peak_pages)
+{
+    struct rusage usage = {0};
+    if (!session.control->samples_faults || kernel_call(getrusage, RUSAGE_THREAD, &usage) < 0)
+        return false;
+    *faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    *peak_pages = (uint64_t)usage.ru_maxrss * 1024 / getauxval(AT_PAGESZ);
+    return true;
+}
+
+void faults_start(struct sampled_thread *thread)
+{
+    uint64_t peak;
+    if (read_usage(&thread->ticks.counted_faults, &peak) &&
+        __atomic_exchange_n(&explained_image, session.image, __ATOMIC_RELAXED) != session.image)
+        __atomic_store_n(&explained_pages, peak, __ATOMIC_RELAXED);
+}
+
+/* A huge page counts as one fault, so it shows only as a rise of the peak that faults leave over.
+ */
+struct touched_pages faults_take_pages(struct sampled_thread *thread, bool is_at_fault)
+{
+    uint64_t faults, peak;
+    if (!read_usage(&faults, &peak))
+        return (struct touched_pages){0};
+    uint64_t pages = faults - thread->ticks.counted_faults;
+    uint64_t explained = __atomic_load_n(&explained_pages, __ATOMIC_RELAXED);
+    uint64_t rise = peak > explained ? peak - explained : 0;
+    uint64_t huge = rise >= pages + LEAST_UNEXPLAINED ? rise - pages : 0;
+    if (!is_at_fault && !huge && pages < FAULT_LEAST_AT_TICK)
+        return (struct touched_pages){0};
+    if (!__atomic_compare_exchange_n(&explained_pages, &explained,
+                                     explained + huge + (pages < rise ? pages : rise), false,
+                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        huge = 0; /* another thread has had the rise */
+    thread->ticks.counted_faults = faults;
+    return (struct touched_pages){pages, huge};
+}

@@ -1,0 +1,14 @@
+/*
+ * How many pages a thread has touched for the first time since its last sample of that. A perf
+ * event signals every FAULT_PERIOD-th fault in user mode. The ticks pick up what it cannot see:
+ * faults inside system calls, huge pages, and everything where perf events are not allowed.
+ */
+#pragma once
+
+#include "agent/sample/thread.h"
+
+/* For the calling thread, when it has joined. */
+void faults_start(struct sampled_thread *thread);
+
+/* Those that the caller's present stack is to stand for; mostly none. */
+struct touched_pages faults_take_pages(struct sampled_thread *thread, bool is_at_fault);

@@ -1,0 +1,285 @@
+#include "agent/sample/ticks.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "agent/sample/faults.h"
+#include "agent/sample/timer.h"
+
+enum {
+    OWN_TIMER = -1, /* the value of a timer's signal, unless that is the index of an invitation */
+    /* A perf clock that has been silent for this many ticks in user mode has stopped. */
+    PERF_SILENCE_TICKS = 3,
+    LONG_WALK_STEPS = 1 << 14,
+    KERNEL_TICK_WORTH = 3, /* a tick in the kernel stands for at most this many times its length */
+};
+
+static struct kernel_sigaction program_action;
+static int invitations[SAMPLER_THREAD_COUNT]; /* timers */
+static int invitation_count;
+
+/* Between 0 and `limit`, and different at each call. */
+static uint64_t random_below(uint64_t limit)
+{
+    return random_mix(kernel_clock(CLOCK_MONOTONIC)) % (limit | 1);
+}
+
+static bool is_slower_than_ticks(void)
+{
+    return session.control->period_ns > session.control->tick_ns;
+}
+
+static uint64_t read_ticks(void)
+{
+    return cpu_clock_read(0, session.control->ticks_in_user_mode_only ? CPU_USER_TICKS : CPU_TICKS);
+}
+
+void ticks_resume(struct sampled_thread *thread)
+{
+    const struct tick_state *ticks = &thread->ticks;
+    cpu_timer_start(thread->timer,
+                    ticks->due_ns > ticks->ticks_ns ? ticks->due_ns - ticks->ticks_ns : 0);
+}
+
+/* The first sample is due at a random point of a period, so a brief thread has its fair chance. */
+void ticks_start(struct sampled_thread *thread)
+{
+    thread->is_busy = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (thread_join(thread) && session.control->period_ns) {
+        struct tick_state *ticks = &thread->ticks;
+        *ticks =
+            (struct tick_state){read_ticks(), .user_ticks_ns = cpu_clock_read(0, CPU_USER_TICKS)};
+        if (is_slower_than_ticks())
+            ticks->due_ns = ticks->ticks_ns + 1 + random_below(session.control->period_ns);
+        faults_start(thread);
+        thread->timer = cpu_timer_create(thread->tid, OWN_TIMER);
+        ticks_resume(thread);
+    }
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->is_busy = false;
+}
+
+/*
+ * The perf clock sends nothing for a period that ends in the kernel, so the CPU clock says how many
+ * did. That is finer than the ticks, and leaves out those that have found this handler's own calls.
+ */
+static uint64_t missed_periods_ns(const struct tick_state *ticks, uint64_t cpu_ns,
+                                  uint64_t ticks_ns)
+{
+    uint64_t period_ns = session.control->period_ns, limit_ns = KERNEL_TICK_WORTH * ticks_ns;
+    uint64_t missed_ns =
+        ticks->has_perf_clock && cpu_ns > ticks->covered_ns ? cpu_ns - ticks->covered_ns : 0;
+    return (missed_ns < limit_ns ? missed_ns : limit_ns) / period_ns * period_ns;
+}
+
+/* The time that a signal of the timer stands for. One long system call can be many periods. */
+static uint64_t count_ticks(struct tick_state *ticks)
+{
+    uint64_t period_ns = session.control->period_ns, now_ns = read_ticks();
+    uint64_t passed_ns = now_ns - ticks->ticks_ns;
+    ticks->ticks_ns = now_ns;
+    if (is_slower_than_ticks()) {
+        uint64_t periods = now_ns < ticks->due_ns ? 0 : 1 + (now_ns - ticks->due_ns) / period_ns;
+        if (periods) /* the jitter keeps samples from locking on to a loop */
+            ticks->due_ns += periods * period_ns - period_ns / 4 + random_below(period_ns / 2);
+        return periods * period_ns;
+    }
+    uint64_t user_now_ns = cpu_clock_read(0, CPU_USER_TICKS);
+    uint64_t user_ns = user_now_ns - ticks->user_ticks_ns;
+    ticks->user_ticks_ns = user_now_ns;
+    ticks->user_ns_since_perf += user_ns;
+    ticks->has_perf_clock &=
+        ticks->user_ns_since_perf <= PERF_SILENCE_TICKS * session.control->tick_ns;
+    if (!ticks->has_perf_clock)
+        return passed_ns;
+    if (passed_ns <= user_ns)
+        return 0;
+    uint64_t kernel_ns =
+        missed_periods_ns(ticks, cpu_clock_read(0, CPU_EXACT), passed_ns - user_ns);
+    ticks->covered_ns += kernel_ns;
+    return kernel_ns;
+}
+
+static uint64_t count_perf_signal(struct sampled_thread *thread)
+{
+    thread->ticks.covered_ns = thread->ticks.has_perf_clock
+                                   ? thread->ticks.covered_ns + session.control->period_ns
+                                   : cpu_clock_read(0, CPU_EXACT);
+    thread->ticks.has_perf_clock = true;
+    thread->ticks.user_ns_since_perf = 0;
+    __atomic_add_fetch(&thread->buffer.entry->perf_signals, 1, __ATOMIC_RELAXED);
+    return session.control->period_ns;
+}
+
+static void take_sample(struct sampled_thread *thread, const ucontext_t *context,
+                        uint64_t nominal_ns, struct touched_pages touched)
+{
+    struct snapshotter *snapshotter = thread_snapshotter(thread);
+    struct budget *budget = &thread->ticks.budget;
+    struct registers registers;
+    arch_read_registers(context, &registers);
+    uint64_t cpu_ns = cpu_clock_read(0, CPU_EXACT);
+    __atomic_store_n(&thread->buffer.entry->signal_cpu_ns, cpu_ns, __ATOMIC_RELAXED);
+    uint64_t stride = nominal_ns ? snapshot_stride(snapshotter, &registers, nominal_ns) : 0;
+    if (nominal_ns)
+        nominal_ns = budget_admit(budget, stride, nominal_ns);
+    if ((!nominal_ns && !touched.by_faults && !touched.in_huge) ||
+        cpu_ns < thread->ticks.rests_until_ns)
+        return;
+    buffer_begin_sample(&thread->buffer);
+    snapshot_take(snapshotter, &registers);
+    struct tick_record *tick = buffer_add(&thread->buffer, RECORD_TICK, sizeof *tick);
+    /* The next tick in the kernel will stand for the periods that have been missed. */
+    uint64_t reserved_ns =
+        budget->reserved_ns + missed_periods_ns(&thread->ticks, cpu_ns, session.control->tick_ns);
+    if (tick)
+        *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched};
+    buffer_end_sample(&thread->buffer);
+    if (stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
+        return;
+    uint64_t cost_ns = cpu_clock_read(0, CPU_EXACT) - cpu_ns;
+    if (stride > 1)
+        budget_charge(budget, stride, cost_ns, session.control->period_ns);
+    /*
+     * No budget foresees a chain that has a cycle just now. After that walk the next tick is due at
+     * once, and would find the same chain for ever unless the thread is left to get on.
+     */
+    if (snapshotter->walk.steps >= LONG_WALK_STEPS)
+        thread->ticks.rests_until_ns = cpu_ns + cost_ns + session.control->period_ns / 2;
+}
+
+/* A thread from a bare clone may share its creator's thread-local storage, and is left out. */
+void ticks_join(ucontext_t *context)
+{
+    struct sampled_thread *thread = thread_self;
+    if (!thread && !thread_has_ended && (thread = thread_allocate()))
+        thread_adopt(thread, context);
+    if (thread && !thread_has_joined(thread) && !thread->is_busy &&
+        thread->tid == kernel_call(gettid))
+        ticks_start(thread);
+}
+
+static void accept_invitation(int index, ucontext_t *context)
+{
+    if (index < SAMPLER_THREAD_COUNT)
+        cpu_timer_delete(&invitations[index]);
+    if (session_is_sampling())
+        ticks_join(context);
+}
+
+/* It is glibc's own signal, for setuid, or it has come from kill. */
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+    if ((uintptr_t)program_action.handler == (uintptr_t)SIG_DFL) {
+        kernel_call(rt_sigaction, number, &program_action, 0, sizeof program_action.mask);
+        long pid = kernel_call(getpid);
+        kernel_call(kill, pid, number);
+    } else if ((uintptr_t)program_action.handler != (uintptr_t)SIG_IGN) {
+        program_action.handler(number, info, context);
+    }
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    bool is_timer = info->si_code == SI_TIMER;
+    if (!is_timer && info->si_code != POLL_IN && info->si_code != POLL_HUP) {
+        pass_on(number, info, context);
+        return;
+    }
+    if (is_timer && info->si_value.sival_int >= 0) {
+        accept_invitation(info->si_value.sival_int, context);
+        return;
+    }
+    struct sampled_thread *thread = thread_self;
+    if (!thread || session.has_left)
+        return;
+    if (!session_is_sampling() || !thread_has_joined(thread)) {
+        if (!thread->is_busy)
+            thread_leave(thread);
+        else if (is_timer) /* it is just joining */
+            cpu_timer_start(thread->timer, 0);
+        return;
+    }
+    struct thread_entry *entry = thread->buffer.entry;
+    bool is_fault = !is_timer && entry->fault_fd && info->si_fd == entry->fault_fd;
+    uint64_t nominal_ns = 0;
+    if (is_fault)
+        __atomic_add_fetch(&entry->fault_signals, 1, __ATOMIC_RELAXED);
+    else
+        nominal_ns = is_timer ? count_ticks(&thread->ticks) : count_perf_signal(thread);
+    if (is_timer)
+        ticks_resume(thread);
+    if (thread->is_busy)
+        return;
+    struct touched_pages touched = faults_take_pages(thread, is_fault);
+    if ((nominal_ns || touched.by_faults || touched.in_huge) && !session.control->is_paused)
+        take_sample(thread, context, nominal_ns, touched);
+}
+
+/* No handler of the program's may find itself on top of this one, so all signals are blocked. */
+bool ticks_take_signal(void)
+{
+    struct kernel_sigaction before = {0}, action = {on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK,
+                                                    .mask = UINT64_MAX};
+    arch_set_restorer(&action);
+    if (kernel_call(rt_sigaction, SAMPLER_SIGNAL, 0, &before, sizeof action.mask) < 0)
+        return false;
+    if (before.handler == on_signal)
+        return true;
+    program_action = before;
+    return kernel_call(rt_sigaction, SAMPLER_SIGNAL, &action, 0, sizeof action.mask) == 0;
+}
+
+void ticks_change_action(const struct kernel_sigaction *wanted, struct kernel_sigaction *before)
+{
+    struct kernel_sigaction current = program_action;
+    if (wanted)
+        program_action = *wanted;
+    if (before)
+        *before = current;
+}
+
+static void delete_invitations(void)
+{
+    while (invitation_count)
+        cpu_timer_delete(&invitations[--invitation_count]);
+}
+
+static void invite(const char *name)
+{
+    pid_t tid = 0;
+    for (; *name >= '0' && *name <= '9'; name++)
+        tid = 10 * tid + (*name - '0');
+    if (!tid || invitation_count == SAMPLER_THREAD_COUNT)
+        return;
+    int index = invitation_count++;
+    invitations[index] = cpu_timer_create(tid, index);
+    cpu_timer_start(invitations[index], 0);
+}
+
+void ticks_invite_threads(void)
+{
+    delete_invitations(); /* of an earlier recording, to threads that have slept ever since */
+    if (!session.control->period_ns)
+        return;
+    long fd = kernel_call(openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char room[1024] = "";
+    for (long size; (size = kernel_call(getdents64, fd, room, sizeof room)) > 0;) {
+        for (char *at = room; at < room + size; at += ((struct dirent64 *)at)->d_reclen)
+            invite(((struct dirent64 *)at)->d_name);
+    }
+    kernel_call(close, fd);
+}
+
+void ticks_forget_parent(void)
+{
+    invitation_count = 0;
+    threads_forget_parent();
+}
+
+void ticks_stop(void)
+{
+    delete_invitations();
+    threads_delete_timers();
+}

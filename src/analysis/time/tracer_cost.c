@@ -1,0 +1,98 @@
+#include "analysis/time/tracer_cost.h"
+
+void tracer_cost_init(struct tracer_cost *cost, const struct view *view, thread_id thread,
+                      const struct event_list *events)
+{
+    const struct capture *capture = view->capture;
+    *cost = (struct tracer_cost){
+        .view = view,
+        .costs = capture->processes.data[capture->threads.data[thread].process].call_costs,
+        .shares = xcalloc(capture->frames.size, sizeof *cost->shares),
+        .events = events,
+        .next_event = events->starts[thread],
+        .end_event = events->starts[thread + 1],
+    };
+    call_reader_init(&cost->reader, capture, thread);
+    vector_push(&cost->open, (struct debtor){0});
+}
+
+void tracer_cost_deinit(struct tracer_cost *cost)
+{
+    call_reader_deinit(&cost->reader);
+    vector_deinit(&cost->open);
+    vector_deinit(&cost->waiting);
+    free(cost->shares);
+}
+
+/* No hook runs during a wait or a collection. One that starts inside another is a part of that. */
+static void take_event(struct tracer_cost *cost, const struct capture_event *event,
+                       uint64_t until_ns)
+{
+    const struct capture *capture = cost->view->capture;
+    bool is_ring_full = event_is(capture, event->name, EVENT_RING_FULL);
+    bool is_wait = is_ring_full || event_is(capture, event->name, EVENT_SCHEDULE);
+    bool is_collection = event_is(capture, event->name, EVENT_GC) &&
+                         !event_value(capture, event, FIELD_ESTIMATED, false);
+    if (!(is_wait || is_collection) || event->time_ns < cost->now_ns)
+        return;
+    vector_push(&cost->waiting, tracer_cost_run(cost, event->time_ns));
+    if (is_collection && event->duration_ns > until_ns - event->time_ns)
+        return; /* it calls a finalizer, and pays for that */
+    uint64_t ns = MIN(event->duration_ns, until_ns - event->time_ns), charged_ns = 0;
+    if (is_ring_full) {
+        charged_ns = ns;
+    } else if (event_value(capture, event, FIELD_PREEMPTED, false)) {
+        /* On a busy machine the hooks cause their share of the preemptions too. */
+        struct hook_share share = cost->shares[vector_last(&cost->open)->frame];
+        double part = (double)share.hooks_ns / (double)MAX(share.running_ns, 1);
+        charged_ns = part < 1 ? (uint64_t)(part * (double)ns) : ns;
+    }
+    vector_push(&cost->waiting, (struct charge){cost->now_ns, charged_ns, cost->sum_ns});
+    cost->sum_ns += charged_ns;
+    cost->now_ns += ns;
+}
+
+void tracer_cost_take_events(struct tracer_cost *cost, uint64_t until_ns)
+{
+    cost->current = (struct charge){cost->now_ns, 0, cost->sum_ns};
+    for (; cost->next_event < cost->end_event; cost->next_event++) {
+        struct capture_event event;
+        event_list_get(cost->events, cost->next_event, &event);
+        cost->next_event_ns = event.time_ns;
+        if (event.time_ns >= until_ns)
+            break;
+        take_event(cost, &event, until_ns);
+    }
+    if (cost->next_event == cost->end_event)
+        cost->next_event_ns = UINT64_MAX;
+}
+
+static void read_up_to(struct tracer_cost *cost, uint64_t time_ns)
+{
+    for (struct call_record record; cost->now_ns < time_ns && tracer_cost_read(cost, &record);)
+        continue;
+}
+
+static void begin_charges(struct tracer_cost *cost, uint64_t time_ns)
+{
+    while (cost->next_waiting < cost->waiting.size &&
+           cost->waiting.data[cost->next_waiting].start_ns <= time_ns)
+        cost->current = cost->waiting.data[cost->next_waiting++];
+}
+
+uint64_t tracer_cost_seek(struct tracer_cost *cost, uint64_t time_ns)
+{
+    read_up_to(cost, time_ns);
+    begin_charges(cost, time_ns);
+    const struct charge *charge = &cost->current;
+    return charge->before_ns + MIN(time_ns - MIN(charge->start_ns, time_ns), charge->ns);
+}
+
+uint64_t tracer_cost_next_start(struct tracer_cost *cost, uint64_t from_ns, uint64_t to_ns)
+{
+    read_up_to(cost, to_ns);
+    begin_charges(cost, from_ns);
+    if (cost->next_waiting == cost->waiting.size)
+        return to_ns;
+    return MIN(cost->waiting.data[cost->next_waiting].start_ns, to_ns);
+}

@@ -1,0 +1,78 @@
+#include "cpython/suspended/span.h"
+
+enum {
+    NODE_LIMIT = 64, /* enough for some hundred variables */
+    NODE_WIDTH = 32, /* words */
+    SLOT_LIMIT = 16, /* of the class */
+    PARENT_LIMIT = 64,
+    LABELS_LIMIT = 16 << 10,
+};
+
+uint64_t span_in_context(struct suspended_reader *reader, uint64_t context)
+{
+    if (role_of_object(reader, context) != ROLE_CONTEXT)
+        return 0;
+    /* A context has its predecessor and then its tree, which is never changed, only replaced. */
+    uint64_t tree = read_checked(reader, field_after_head(reader, context, 1), WORD_SIZE);
+    uint64_t nodes[NODE_LIMIT] = {read_word(reader, field_after_head(reader, tree, 0))};
+    for (size_t next = 0, count = 1; next < count; next++) {
+        uint64_t node = nodes[next], words[NODE_WIDTH];
+        enum object_role role = role_of_object(reader, node);
+        bool has_pairs = role == ROLE_NODE_OF_PAIRS; /* after its size and a bitmap */
+        uint64_t size = has_pairs ? object_length(&reader->objects, node) : NODE_WIDTH;
+        if ((!has_pairs && role != ROLE_NODE_OF_NODES) || size > NODE_WIDTH ||
+            !memory_read_words(reader->objects.memory,
+                               field_after_head(reader, node, has_pairs ? 2 : 0), words, size))
+            continue;
+        for (size_t i = has_pairs; i < size; i += 1 + has_pairs) {
+            bool is_value = has_pairs && words[i - 1];
+            if (is_value && role_of_object(reader, words[i]) == ROLE_SPAN)
+                return words[i];
+            if (!is_value && words[i] && count < NODE_LIMIT)
+                nodes[count++] = words[i];
+        }
+    }
+    return 0;
+}
+
+/* An attribute that the class lists in `__slots__`. */
+static uint64_t read_slot(struct suspended_reader *reader, uint64_t object, const char *name)
+{
+    const struct objects *objects = &reader->objects;
+    struct {
+        uint64_t name, type, offset, flags, doc;
+    } member; /* PyMemberDef */
+    uint64_t table = object_field(objects, object_field(objects, object, objects->layout->type),
+                                  python_heap_layout(objects->python)->type_members);
+    for (size_t i = 0; i < SLOT_LIMIT; i++) {
+        char found[16];
+        if (!memory_read(objects->memory, table + i * sizeof member, &member, sizeof member) ||
+            !member.name)
+            break;
+        if (memory_read(objects->memory, member.name, found, strlen(name) + 1) &&
+            memcmp(found, name, strlen(name) + 1) == 0)
+            return read_checked(reader, object + member.offset, WORD_SIZE);
+    }
+    return 0;
+}
+
+void span_read_labels(struct suspended_reader *reader, uint64_t span, struct buffer *labels)
+{
+    const struct objects *objects = &reader->objects;
+    for (int i = 0; i < PARENT_LIMIT && role_of_object(reader, span) == ROLE_SPAN; i++) {
+        uint64_t is_over;
+        if (!object_read_unsigned(objects, read_slot(reader, span, "is_over"), &is_over))
+            return;
+        if (is_over) {
+            span = read_slot(reader, span, "parent");
+            continue;
+        }
+        uint64_t message = read_slot(reader, span, "message");
+        uint64_t size = object_length(objects, message);
+        if (object_kind(objects, message) == OBJECT_BYTES && size <= LABELS_LIMIT &&
+            !memory_read(objects->memory, message + objects->python->bytes_data,
+                         buffer_extend(labels, size), size))
+            labels->size -= size;
+        return;
+    }
+}

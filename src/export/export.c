@@ -1,0 +1,79 @@
+#include "export/export.h"
+
+#include "analysis/describe.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "capture/waits_on.h"
+
+static struct error *warn_if_empty(const char *reason)
+{
+    if (reason)
+        log_warning("nothing to show: %s", reason);
+    return NULL;
+}
+
+static struct error *export_to_stream(const struct export_format *format,
+                                      const struct capture *capture,
+                                      const struct view_options *options, const struct diff *diff,
+                                      struct stream *out)
+{
+    if (diff) {
+        if (format->write == export_page)
+            export_page_diff(diff, options, out);
+        else
+            export_flamegraph_diff(diff, out);
+        return stream_flush(out);
+    }
+    if (format->binary && isatty(out->fd))
+        return error_cure(error_new("%s is binary, and would garble the terminal", format->name),
+                          "name a file with -o");
+    const char *empty = format->write(capture, options, out);
+    TRY(stream_flush(out));
+    if (format->omits_losses)
+        warn_of_capture_losses(capture);
+    return warn_if_empty(empty);
+}
+
+struct error *export_to_file(const struct export_format *format, const struct capture *capture,
+                             const struct view_options *options, const struct diff *diff,
+                             struct output_file *file, unsigned *contents)
+{
+    ignore_write_signals();
+    cleanup(stream_deinit) struct stream out = {.fd = file->fd, .name = file->path};
+    TRY(export_to_stream(format, capture, options, diff, &out));
+    if (options->command_line && format->names_command)
+        out.contents |= CONTENTS_COMMAND_LINE;
+    if (options->by_label && strcmp(options->by_label, WAITS_ON_KEY) == 0)
+        out.contents |= CONTENTS_PEERS;
+    *contents = file->named ? 0 : out.contents;
+    if (*contents)
+        output_file_make_private(file);
+    return output_file_commit(file);
+}
+
+struct error *export_to_path(const struct export_format *format, const struct capture *capture,
+                             const struct view_options *options, const struct diff *diff,
+                             const char *path)
+{
+    cleanup(stream_deinit) struct stream out = standard_output();
+    if (options->measure && !format->any_measure)
+        return error_cure(
+            error_new("the format %s holds only time", format->name),
+            "leave out --measure or --mode, or export a flame graph, a page or pprof");
+    if (!format->write) {
+        const char *empty;
+        TRY(export_ctf(capture, options, path, &empty));
+        return warn_if_empty(empty);
+    }
+    if (!path)
+        return export_to_stream(format, capture, options, diff, &out);
+    cleanup(output_file_deinit) struct output_file file = {0};
+    unsigned contents;
+    TRY(export_output_open(format, path, &file));
+    TRY(export_to_file(format, capture, options, diff, &file, &contents));
+    cleanup(buffer_deinit) struct buffer description = {0};
+    export_output_describe(&file, contents, &description);
+    if (contents)
+        log_info("wrote %s", buffer_str(&description).data);
+    return NULL;
+}

@@ -1,0 +1,31 @@
+/*
+ * The allocators that Python objects come from. Each is recognised by its own headers in memory,
+ * so no symbol is needed, and a damaged header costs only the blocks that it describes.
+ */
+#pragma once
+
+#include "cpython/heap_layout.h"
+#include "heap/copy/image.h"
+#include "heap/graph.h"
+
+struct block_visitor {
+    void (*visit)(void *context, uint64_t address, uint64_t size);
+    void *context;
+};
+
+struct allocator {
+    /* Visits each block that is in use, and adds to `usage`. */
+    void (*list_blocks)(struct image *image, const struct heap_layout *layout,
+                        struct block_visitor visitor, struct allocator_usage *usage);
+
+    /* The size of the block that starts at `address`, or 0 if this allocator has none there. */
+    uint64_t (*block_size)(struct image *image, const struct heap_layout *layout, uint64_t address);
+};
+
+extern const struct allocator pymalloc_allocator, mimalloc_allocator, glibc_allocator;
+
+/* `address` is each multiple of `alignment` in the image in turn. */
+#define image_for_each_aligned(address, image, alignment)                                          \
+    vector_for_each(each_range, &(image)->ranges)                                                  \
+        for (uint64_t address = (each_range->start + (alignment)-1) / (alignment) * (alignment);   \
+             (address) < each_range->end; (address) += (alignment))

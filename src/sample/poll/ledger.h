@@ -1,0 +1,77 @@
+/*
+ * Makes a polled thread's samples add up to its lifetime. The scheduler says how long it has run,
+ * and how long it has waited for a CPU; it was blocked for the rest. Polls only decide which stacks
+ * get that time.
+ */
+#pragma once
+
+#include "sample/observation.h"
+#include "target/proc/blocked_call.h"
+
+struct ledger {
+    uint64_t polled_ns, settled_ns;
+    struct schedule settled;
+    /* Time off the CPU that no sample has yet. Counts lag, so it may be overdrawn. */
+    int64_t unplaced_ns;
+    uint64_t ready_ns;         /* set aside for the stack of a CPU sample */
+    uint64_t untaken_ready_ns; /* see ledger_take_ready_time */
+    /* Once the thread's wait is over: how much longer than its weight it can have lasted. */
+    uint64_t tail_limit_ns;
+    bool wait_is_over;
+    bool wait_is_long; /* more than one poll has found it */
+    struct capture_sample last_brief_wait;
+    uint64_t brief_seen_ns; /* when that was read */
+    long unread_call;       /* of the last wait that ended before it could be read; or -1 */
+    unsigned samples_since_blocked;
+
+    struct schedule sampled;  /* as far as the thread's CPU account has it */
+    unsigned skipped_wakeups; /* samples in a row that were passed over; see ledger_take_cpu_time */
+};
+
+/* The thread's slot. Finishing it writes all the time that is pending. */
+struct ledger *ledger_of(struct thread *thread);
+
+/* Leaves out what the thread has done so far. */
+void ledger_open(struct thread *thread, uint64_t now_ns);
+
+/* Whether the last poll found the thread in the wait that its history has. */
+bool ledger_is_waiting(struct thread *thread);
+
+/* A poll has found that the thread has stayed in its wait since the last one, or has not. */
+void ledger_extend_wait(struct thread *thread, uint64_t now_ns);
+void ledger_end_wait(struct thread *thread, uint64_t now_ns);
+
+/* `wait` becomes the thread's, and gets the time that has no stack. */
+void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
+                       const struct observation *wait, bool is_over);
+
+/*
+ * At a CPU sample, for which pyweft has kept the thread stopped for up to `stopped_ns`.
+ */
+void ledger_settle_running(struct thread *thread, const struct schedule *schedule,
+                           uint64_t stopped_ns, bool leaves_wait, uint64_t now_ns);
+
+/* How long the thread has been kept from a CPU since the last call: an observation's `ready_ns`. */
+uint64_t ledger_take_ready_time(struct thread *thread);
+
+/* Gives the time spent ready to the thread's last CPU sample, once that is worth a sample. */
+void ledger_write_ready(struct thread *thread, uint64_t now_ns);
+
+/*
+ * After ledger_settle_running: moves the CPU time used since the last call to the thread's account,
+ * and returns the nominal weight of this tick. A thread that was woken and has not run yet also
+ * counts as running, but it did not spend its CPU time where it slept. So this is 0 for such a
+ * sample, unless no better one comes.
+ */
+uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *schedule,
+                              bool leaves_wait);
+
+enum {
+    COARSE_NS = 1024
+};
+
+/* A stop takes many microseconds, so the last bits of a time are noise, and costly on disk. */
+static inline uint64_t coarse_ns(uint64_t ns)
+{
+    return ns - ns % COARSE_NS;
+}

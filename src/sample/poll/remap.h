@@ -1,0 +1,17 @@
+/* Keeps a process's mappings and interpreter up to date where no events say that they changed. */
+#pragma once
+
+#include "sample/tracker.h"
+
+void remap_before_sample(struct tracker *tracker, struct thread *thread, uint64_t now_ns);
+
+/* Reads the mappings again if the stack gives reason to. True if they changed: unwind it again. */
+bool remap_if_stale(struct tracker *tracker, struct thread *thread,
+                    const struct native_stack *stack, uint64_t now_ns);
+
+/*
+ * Both of those around decoder_unwind, for one of a batch of snapshots from an agent. That has its
+ * samples read before a dlclose, so a module is the same all through a batch.
+ */
+void remap_unwind_batch(struct tracker *tracker, struct thread *thread,
+                        const struct snapshot *snapshot, bool is_first, uint64_t now_ns);

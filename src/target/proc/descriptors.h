@@ -1,0 +1,14 @@
+/* What a blocked thread's descriptors stand for, read from outside. */
+#pragma once
+
+#include "target/proc/blocked_call.h"
+#include "target/proc/sockets.h"
+
+/*
+ * Those that the call waits on. False if it has none, or they cannot all be read. The answer holds
+ * only if the thread is then found to have stayed in the call.
+ */
+bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,
+                      struct descriptors *descriptors);
+
+enum descriptor_use blocked_call_use(const struct blocked_call *call);

@@ -1,0 +1,33 @@
+"""The kernel unmaps a page while it moves it, and BPF cannot wait for it to come back."""
+
+import pytest
+
+from support import on_backends
+
+PROGRAM = """
+import ctypes, sys, time
+from ctypes import c_double, c_void_p
+ctypes.pythonapi.PyThreadState_Get.restype = c_void_p
+state = c_void_p(ctypes.pythonapi.PyThreadState_Get())
+flicker = ctypes.PyDLL(sys.argv[1]).flicker
+def caller():
+    flicker(state, c_double(float(sys.argv[2])), int(sys.argv[3]))
+start = time.thread_time_ns()
+caller()
+print(f"used_ns={time.thread_time_ns() - start}")
+"""
+
+
+@on_backends("bpf")
+def test_a_page_that_is_away_for_a_moment_leaves_no_gap(record, python, compiler):
+    capture = record(python, "-c", PROGRAM, compiler.library("hide_page"), 0.0005, 150)
+    samples = capture.samples().within("flicker")
+    samples.assert_all(lambda sample: sample.whole and sample.python == ["<module>", "caller"])
+    assert samples.weight_ns == pytest.approx(capture.told("used_ns"), rel=0.05)
+
+
+@on_backends("bpf")
+def test_a_page_that_stays_away_is_a_loss(record, python, compiler):
+    capture = record(python, "-c", PROGRAM, compiler.library("hide_page"), 0.3, 1)
+    capture.samples().within("flicker").assert_share(0.9, lambda sample: not sample.whole)
+    assert capture.lost()["python_not_found"] > 100

@@ -1,0 +1,25 @@
+"""Takes turns in `compute` and in `read`, which is all kernel time, and prints the time of each."""
+
+from __future__ import annotations
+
+import os
+import time
+
+
+def compute() -> None:
+    for _ in range(60000):
+        pass
+
+
+def read() -> None:
+    os.urandom(1 << 19)
+
+
+spent = {compute: 0, read: 0}
+while min(spent.values()) < 1e9:
+    for function in spent:
+        start = time.thread_time_ns()
+        for _ in range(25):  # turns shorter than a tick would need far more samples for 5%
+            function()
+        spent[function] += time.thread_time_ns() - start
+print(*(f"{function.__name__}={total}" for function, total in spent.items()))

@@ -1,1 +1,1 @@
-"""pyweft's benchmarks. docs/development.md states their method."""
+"""pyweft's benchmarks. docs/internals/development.md states their method."""

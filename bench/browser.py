@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from bench.harness import find_tool
+from bench.harness import Failure, find_tool
 
 FLAGS = [
     "--headless",
@@ -25,10 +24,27 @@ FLAGS = [
 ]
 SETTLE_SECONDS = 2
 PATIENCE_SECONDS = 30
+# The slower of a zoom and a filter, in milliseconds. The page draws before an event returns, and
+# asking for a height then has the browser lay the tables out.
+REDRAW = """Math.max(...[
+    () => timeline.dispatchEvent(new KeyboardEvent('keydown', {key: '+'})),
+    () => { hide.value = '_*'; hide.dispatchEvent(new Event('change')); },
+].map(act => {
+    const start = performance.now();
+    act();
+    document.body.offsetHeight;
+    return performance.now() - start;
+}))"""
 
 
-def seconds_to_open(page: Path) -> float:
-    """From the start of the navigation until every panel is drawn, in a browser that is running."""
+class PageTimes(NamedTuple):
+    """In seconds. Opening is from the start of the navigation until every panel is drawn."""
+
+    opening: float
+    redraw: float
+
+
+def time_page(page: Path) -> PageTimes:
     script = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'  # the pipe is descriptors 3 and 4
     profile = f"--user-data-dir={page.parent / 'chromium'}"
     command = ["sh", "-c", script, "sh", find_tool("chromium"), profile, *FLAGS]
@@ -43,7 +59,9 @@ def seconds_to_open(page: Path) -> float:
             while True:
                 text = b""
                 while (byte := browser.stdout.read(1)) != b"\0":
-                    text += byte or sys.exit("Chromium has exited")
+                    if not byte:
+                        raise Failure("Chromium has exited")
+                    text += byte
                 if "id" in (reply := json.loads(text)):
                     return reply.get("result", {})
 
@@ -54,6 +72,7 @@ def seconds_to_open(page: Path) -> float:
         shown = "performance.getEntriesByName('shown')[0]?.startTime"
         for _ in range(10 * PATIENCE_SECONDS):
             if ms := call("Runtime.evaluate", expression=shown).get("result", {}).get("value"):
-                return float(ms) / 1000
+                redraw_ms = call("Runtime.evaluate", expression=REDRAW)["result"]["value"]
+                return PageTimes(ms / 1000, redraw_ms / 1000)
             time.sleep(0.1)
-    sys.exit(f"{page.name} did not open")
+    raise Failure(f"{page.name} did not open")

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -21,6 +22,10 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pywe
 
 class Unavailable(Exception):
     """This machine or user lacks something; the rest of the run can go on."""
+
+
+class Failure(Exception):
+    """A program under test has failed."""
 
 
 def default_python() -> Path:
@@ -48,8 +53,11 @@ class Bench:
         return (
             f"{self.run(self.python, '-V').strip()} on Linux {platform.release()}, "
             f"{os.cpu_count()} x {model[1] if model else platform.machine()}, "
-            f"load {os.getloadavg()[0]:.2f}"
+            f"with a load of {os.getloadavg()[0]:.2f} at the start."
         )
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
 
     def start(self, *command: object) -> subprocess.Popen[str]:
         words = [str(word) for word in command]
@@ -60,7 +68,7 @@ class Bench:
         words = [str(word) for word in command]
         result = subprocess.run(words, cwd=self.directory, capture_output=True, text=True)
         if check and result.returncode != 0:
-            sys.exit(f"{shlex.join(words)} gave status {result.returncode}:\n{result.stderr}")
+            raise Failure(f"{shlex.join(words)} gave status {result.returncode}:\n{result.stderr}")
         return result.stdout
 
     def compile(self, name: str, *flags: str) -> Path:
@@ -70,9 +78,12 @@ class Bench:
             self.run("cc", "-O2", "-D_GNU_SOURCE", source, "-o", output, *flags)
         return output
 
+    @cached_property
+    def backends(self) -> Any:
+        return json.loads(self.run(self.pyweft, "doctor", "--json", check=False))["backends"]
+
     def require_backend(self, backend: str) -> None:
-        doctor = json.loads(self.run(self.pyweft, "doctor", "--json", check=False))
-        state = doctor["backends"][backend]
+        state = self.backends[backend]
         if not state["available"]:
             raise Unavailable(state["reason"])
 

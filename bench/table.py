@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-COLUMNS = "{:<44} {:>12}  {:<12} {:<7} {}"
+COLUMNS = "{:<52} {:>14}  {:<12} {:<7} {}"
 
 
 class Row(NamedTuple):

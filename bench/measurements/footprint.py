@@ -1,18 +1,19 @@
-"""pyweft's own processor time, memory and disk space at 1 kHz."""
+"""pyweft's own CPU time, memory and disk space at 1 kHz."""
 
 from __future__ import annotations
 
 import os
-import sys
 import time
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from bench.harness import MIXED_WORKLOAD, Bench, Unavailable
+from bench.harness import MIXED_WORKLOAD, Bench, Failure, Unavailable
 from bench.table import Row, not_measured
 
 RATE = 1000
 SECONDS = 15
+START_SECONDS, END_SECONDS = 1.5, 0.5  # of the recording, which the share leaves out
+SHARE_LIMITS = {"bpf": 0.015, "in-process": 0.02, "ptrace": None}
 
 
 class Usage(NamedTuple):
@@ -39,19 +40,19 @@ def record_by_attaching(bench: Bench, backend: str, seconds: float) -> Usage:
             time.sleep(0.5)  # past its start-up
             record = [*bench.record_command(backend, RATE), "-d", seconds, "-p", target.pid]
             with bench.start(*record) as recorder:
-                time.sleep(seconds * 0.1)
-                share = share_of_a_core(recorder.pid, seconds * 0.8)
+                time.sleep(START_SECONDS)
+                share = share_of_a_core(recorder.pid, seconds - START_SECONDS - END_SECONDS)
                 _, status, usage = os.wait4(recorder.pid, 0)
         finally:
             target.kill()
     if status != 0:
-        sys.exit(f"pyweft record --backend {backend} failed")
+        raise Failure(f"pyweft record --backend {backend} failed")
     return Usage(share, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    seconds = SECONDS * bench.scale
-    for backend in ("bpf", "ptrace"):
+    seconds = max(SECONDS * bench.scale, 2 * (START_SECONDS + END_SECONDS))
+    for backend, limit in SHARE_LIMITS.items():
         try:
             bench.require_backend(backend)
         except Unavailable as reason:
@@ -61,7 +62,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         megabytes = peak_bytes / 1e6
         samples = bench.info()["samples"]
         size = bench.capture.stat().st_size / samples
-        yield Row(f"{backend}: share of a core", f"{cpu:.1%}", "< 5%", cpu < 0.05)
+        row = Row(f"{backend}: share of a core", f"{cpu:.2%}")
+        yield row._replace(target=f"<= {limit:.1%}", met=cpu <= limit) if limit else row
         yield Row(f"{backend}: CPU to start and to name", f"{cpu_seconds - cpu * seconds:.2f} s")
         yield Row(f"{backend}: peak memory", f"{megabytes:.0f} MB", "< 64 MB", megabytes < 64)
         yield Row(

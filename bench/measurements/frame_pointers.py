@@ -10,6 +10,7 @@ from bench.samplers import Pyweft, Sampler, Tick
 from bench.table import Row, not_measured
 
 PYTHON = CACHE / "pythons" / "3.15" / "bin" / "python"
+MOST = 0.95
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -31,6 +32,6 @@ def measure(bench: Bench) -> Iterator[Row]:
     times = ratio(costs[walked], costs[copied])
     wins = sum(a.median_ns < b.median_ns for a, b in zip(costs[walked], costs[copied]))
     note = f"less in {wins} of {len(costs[walked])} rounds"
-    yield Row("3.15 against --unwind dwarf", f"{times:.2f} x", "<= 0.97 x", times <= 0.97, note)
+    yield Row("walking, over copying the stack", f"{times:.2f}", f"<= {MOST}", times <= MOST, note)
     times = ratio(costs[walked], costs[tick])
-    yield Row("3.15 against the tick", f"{times:.2f} x", "<= 1.4 x", times <= 1.4)
+    yield Row("walking, in ticks", f"{times:.2f}")

@@ -10,7 +10,7 @@ from bench.table import Row, not_measured
 ROUNDS = 5
 CALLS = ROUNDS * 635_621
 REPEATS = 5
-MOST = 0.4
+MOST = 0.3
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -33,7 +33,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     }
     # The variants take turns, and each counts at its best, as a machine only ever adds time.
     best = dict.fromkeys(commands, float("inf"))
-    for _ in range(max(1, round(REPEATS * bench.scale))):
+    for _ in range(bench.scaled(REPEATS)):
         for name, command in commands.items():
             best[name] = min(best[name], float(bench.run(*command, ROUNDS)))
 

@@ -60,7 +60,7 @@ def idle_cost(bench: Bench, probes: list[object]) -> float:
 
 def measure(bench: Bench) -> Iterator[Row]:
     probes: list[object] = [bench.pyweft, "probes", "-q", "--lttng", "--usdt", "--"]
-    costs = [idle_cost(bench, probes) for _ in range(max(1, round(PAIRS * bench.scale)))]
+    costs = [idle_cost(bench, probes) for _ in range(bench.scaled(PAIRS))]
     added, spread = median(costs), f"pairs {min(costs):+.1%} to {max(costs):+.1%}"
     yield Row("none enabled: time added", f"{added:.1%}", "< 1%", added < 0.01, spread)
 

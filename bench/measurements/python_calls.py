@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-import sys
 from pathlib import Path
 from typing import Iterator
 
-from bench.harness import CACHE, PROGRAMS, Bench
+from bench.harness import CACHE, PROGRAMS, Bench, Failure
 from bench.programs.calls import CALLS_A_ROUND
 from bench.table import Row, not_measured
 
 PROGRAM = PROGRAMS / "calls.py"
 REPEATS = 5
 LONG_TRACE_CALLS = 100_000_000
-# The flags, and the most that they may add from 3.12 on, as a share of what cProfile adds.
-MODES = {"--no-libcall": 0.37, "": 0.62, "-N fib": None, "-F chosen": None}
+# The flags, and the most that they may add, as a share of what cProfile adds.
+MODES: dict[str, float | None] = {"--no-libcall": 0.25, "": 0.38, "-N fib": None, "-F chosen": None}
+MODES_BEFORE_3_12: dict[str, float | None] = {**MODES, "--no-libcall": 1, "": 0.5}
 
 
 def trace_command(bench: Bench, flags: str) -> list[object]:
@@ -28,19 +28,17 @@ def cost_rows(bench: Bench, python: Path) -> Iterator[Row]:
     commands = {flags: [*trace_command(bench, flags), *program] for flags in MODES}
     commands.update(bare=[*program], cprofile=[*program, "cprofile"])
     best = dict.fromkeys(commands, float("inf"))
-    for _ in range(max(1, round(REPEATS * bench.scale))):
+    for _ in range(bench.scaled(REPEATS)):
         for name, command in commands.items():
             best[name] = min(best[name], float(bench.run(*command)))
 
     minor = int(bench.run(python, "-c", "import sys; print(sys.version_info.minor)"))
     peer = best["cprofile"] - best["bare"]
-    for flags, most in MODES.items():
+    for flags, most in (MODES if minor >= 12 else MODES_BEFORE_3_12).items():
         added = best[flags] - best["bare"]
         ratio = added / peer
         row = Row(f"3.{minor}: {flags or 'default'}, over cProfile", f"{ratio:.2f}")
-        if most and minor < 12:
-            row = row._replace(target="< 1", met=ratio < 1)
-        elif most:
+        if most:
             row = row._replace(target=f"<= {most}", met=ratio <= most)
         yield row._replace(note=f"adds {added:.0f} ns to {best['bare']:.0f}; cProfile {peer:.0f}")
 
@@ -52,7 +50,7 @@ def peak_megabytes(bench: Bench, *command: object) -> float:
         process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"pyweft {command[1]} failed")
+        raise Failure(f"pyweft {command[1]} failed")
     return float(usage.ru_maxrss) * 1024 / 1e6
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import subprocess
-import sys
 import time
 from typing import Iterator
 
-from bench.harness import Bench, Unavailable, find_tool
+from bench.harness import Bench, Failure, Unavailable, find_tool
 from bench.table import Row, not_measured
 
 ROUNDS = 5
@@ -22,7 +21,7 @@ def cost(*command: object) -> tuple[float, float]:
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"{command} failed")
+        raise Failure(f"{command} failed")
     return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
 
 
@@ -60,12 +59,12 @@ def measure(bench: Bench) -> Iterator[Row]:
     except Unavailable as reason:
         yield not_measured("speed", str(reason))
     else:
-        rounds = max(1, round(ROUNDS * bench.scale))
+        rounds = bench.scaled(ROUNDS)
         bench.run(uftrace, "record", "--no-libcall", "-d", "uftrace.data", program, rounds)
         bench.run(*trace, rounds)
         yield from beside_uftrace(bench, uftrace)
 
-    bench.run(*trace, max(1, round(LONG_ROUNDS * bench.scale)))
+    bench.run(*trace, bench.scaled(LONG_ROUNDS))
     peak, name = max((cost(bench.pyweft, "export", "-f", f, bench.capture)[1], f) for f in STREAMED)
     note = f"{name}, of {bench.info()['calls']:,} calls"
     yield Row("the most memory of an export", f"{peak:.0f} MB", "< 100 MB", peak < 100, note)

@@ -14,7 +14,8 @@ from bench.table import Row, not_measured
 # A shared machine changes its speed within seconds, so rounds are many and short.
 ROUNDS = 21
 SECONDS = 0.35
-BUSY_SHARE = 0.2  # beyond it, waits for a processor swamp what is measured
+BUSY_SHARE = 0.2  # beyond it, waits for a CPU swamp what is measured, and the round is left out
+MOST_TICKS = {"bpf": 1.2, "in-process": 1.8}
 # Samplers that are compared run at one rate. py-spy cannot keep up with a much higher one.
 TIMER_RATE, STOPPING_RATE = 4999, 499
 
@@ -23,10 +24,9 @@ def run_rounds(
     bench: Bench, samplers: list[Sampler]
 ) -> tuple[dict[Sampler, list[Cost]], dict[Sampler, str]]:
     """Returns each sampler's cost in each round, and why some could not run."""
-    seconds = SECONDS * bench.scale
     output = bench.directory / "stalls"
     library = bench.compile("stall.so", "-shared", "-fPIC")
-    command = [bench.python, PROGRAMS / "stall.py", library, seconds, output]
+    command = [bench.python, PROGRAMS / "stall.py", library, SECONDS, output]
 
     def take_stalls() -> list[int]:
         stalls = array("Q", output.read_bytes()).tolist()
@@ -35,16 +35,18 @@ def run_rounds(
 
     costs: dict[Sampler, list[Cost]] = {}
     failures: dict[Sampler, str] = {}
-    for _ in range(ROUNDS):
+    rounds, busy_rounds = bench.scaled(ROUNDS), 0
+    for _ in range(rounds):
         bench.run(*command)
         bare = take_stalls()
-        stalled = sum(bare) / 1e9 / seconds
-        if stalled > BUSY_SHARE:
-            reason = f"the machine is busy: it took {stalled:.0%} of a bare run"
-            return {}, dict.fromkeys(samplers, reason)
+        if sum(bare) / 1e9 > BUSY_SHARE * SECONDS:
+            busy_rounds += 1
+            if busy_rounds > rounds / 2:
+                raise Unavailable("the machine is busy")
+            continue
         for sampler in [sampler for sampler in samplers if sampler not in failures]:
             try:
-                samples = sampler.run(command, "watch_clock", seconds)
+                samples = sampler.run(command, "watch_clock", SECONDS)
                 if samples == 0:
                     raise Unavailable("it took no sample of the workload")
             except Unavailable as reason:
@@ -58,7 +60,7 @@ def cost_row(sampler: Sampler, costs: list[Cost]) -> Row:
     medians = [cost.median_ns / 1000 for cost in costs]
     mean = median(cost.mean_ns / 1000 for cost in costs)
     note = f"rounds {min(medians):.1f} to {max(medians):.1f}; mean {mean:.1f}"
-    return Row(f"{sampler.name} at {sampler.rate} Hz", f"{median(medians):.1f} us", note=note)
+    return Row(f"{sampler.name} at {sampler.rate} Hz", f"{median(medians):.1f} µs", note=note)
 
 
 def ratio(costs: list[Cost], others: list[Cost]) -> float:
@@ -69,9 +71,12 @@ def ratio(costs: list[Cost], others: list[Cost]) -> float:
 def measure(bench: Bench) -> Iterator[Row]:
     tick = Tick(bench, "bare timer tick", TIMER_RATE)
     bpf = Pyweft(bench, "bpf", TIMER_RATE)
+    in_process = Pyweft(bench, "in-process", TIMER_RATE)
+    slow_in_process = Pyweft(bench, "in-process", STOPPING_RATE)
     ptrace = Pyweft(bench, "ptrace", STOPPING_RATE)
     py_spy = PySpy(bench, "py-spy --native", STOPPING_RATE)
-    samplers = [tick, bpf, Perf(bench, "perf, DWARF", TIMER_RATE), ptrace, py_spy]
+    perf = Perf(bench, "perf, DWARF", TIMER_RATE)
+    samplers = [tick, bpf, in_process, perf, slow_in_process, ptrace, py_spy]
     costs, failures = run_rounds(bench, samplers)
 
     for sampler in samplers:
@@ -79,9 +84,12 @@ def measure(bench: Bench) -> Iterator[Row]:
             yield not_measured(sampler.name, failures[sampler])
         else:
             yield cost_row(sampler, costs[sampler])
-    if not failures.keys() & {tick, bpf}:
-        times = ratio(costs[bpf], costs[tick])
-        yield Row("BPF against the tick", f"{times:.2f} x", "<= 1.6 x", times <= 1.6)
-    if not failures.keys() & {ptrace, py_spy}:
-        times = ratio(costs[py_spy], costs[ptrace])
-        yield Row("ptrace against py-spy", f"1/{times:.1f}", "<= 1/20", times >= 20)
+    for own in (bpf, in_process):
+        if not failures.keys() & {tick, own}:
+            ticks, most = ratio(costs[own], costs[tick]), MOST_TICKS[own.backend]
+            yield Row(f"{own.backend}, in ticks", f"{ticks:.2f}", f"<= {most}", ticks <= most)
+    for own, least in ((slow_in_process, 30), (ptrace, 20)):
+        if not failures.keys() & {own, py_spy}:
+            times = ratio(costs[py_spy], costs[own])
+            what = f"{own.backend}, over py-spy"
+            yield Row(what, f"1/{times:.0f}", f"<= 1/{least}", times >= least)

@@ -2,79 +2,73 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
-from statistics import geometric_mean, median
+from functools import partial
 from typing import Iterator
 
-from bench.harness import CACHE, PROGRAMS, Bench, Unavailable, find_tool
+from bench import attached
+from bench.estimate import Estimate
+from bench.harness import CACHE, Bench, Unavailable
 from bench.table import Row, not_measured
+from bench.twins import Tool, compare
 
-RATE = 997
-ROUNDS = 15
-SECONDS = 0.25  # for each job
-MOST = 0.02
-BPF = "pyweft, bpf"
-SLOW_PEERS = ("py-spy", "py-spy --native")  # their figures are far from any noise
-
-
-def prefix(bench: Bench, tool: str, python: Path) -> list[object]:
-    """What to put before a script to run it under `tool`."""
-    output = bench.directory / "peer.out"
-    if tool.startswith("pyweft"):
-        backend = tool.split()[-1]
-        bench.require_backend(backend)
-        return [*bench.record_command(backend, RATE), "--", python]
-    if tool.startswith("py-spy"):
-        flags = [*tool.split()[1:], "-r", RATE, "-f", "raw", "-o", output]
-        return [find_tool("py-spy"), "record", *flags, "--", python]
-    if tool.startswith("perf"):
-        flags = ["--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "--call-graph", "dwarf"]
-        return [find_tool("perf"), "record", *flags, "-F", RATE, "-o", output, python]
-    flags = [*tool.split()[1:], "--all-threads", "-r", RATE, "--collapsed", "-o", output]
-    return [python, "-m", "profiling.sampling", "run", *flags]
+RATE = 997  # pyweft's default
+# Twins differ from each other about as much as turns do, so rounds are many and short.
+ROUNDS, FEW_ROUNDS, TURNS = 40, 4, 2
+MOST = 0.015
+PRECISION = 0.005
+WITH_LIBRARIES = CACHE / "bench" / "programs" / "bin" / "python"
+NEWEST = CACHE / "pythons" / "3.15" / "bin" / "python"
 
 
-def costs(bench: Bench, command: list[object]) -> dict[str, float]:
-    # py-spy may report a failure after a good run, when it finds its child already reaped.
-    same_every_time = ["env", "PYTHONHASHSEED=1", "OPENBLAS_NUM_THREADS=1"]
-    output = bench.run(*same_every_time, *command, PROGRAMS / "everyday.py", SECONDS, check=False)
-    return {job: float(cost) for job, cost in re.findall(r"^(\w+)_job=(.+)$", output, re.MULTILINE)}
-
-
-def compare(bench: Bench, python: Path, version: str, tools: list[str]) -> Iterator[Row]:
-    if not python.exists():
-        yield not_measured(version, f"{python} is missing; make bench installs it")
-        return
-    commands: dict[str, list[object]] = {"bare": [python]}
-    for tool in tools:
-        try:
-            commands[tool] = prefix(bench, tool, python)
-        except Unavailable as reason:
-            yield not_measured(f"{version}: {tool}", str(reason))
-    runs: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
-    for turn in range(max(1, round(ROUNDS * bench.scale))):
-        for name, command in commands.items():
-            if turn == 0 or name not in SLOW_PEERS:
-                runs[name].append(costs(bench, command))
-
-    bare = runs.pop("bare")
-    for tool, own in runs.items():
-        what = f"{version}, {len(bare[0])} jobs: {tool}"
-        if any(run.keys() != bare[0].keys() for run in own):
-            yield not_measured(what, "the program did not run to its end")
-            continue
-        # Taken round by round, so that a drift of the machine's speed cancels.
-        ratios = {job: median(a[job] / b[job] for a, b in zip(own, bare)) for job in bare[0]}
-        slowdown = geometric_mean(ratios.values()) - 1
-        note = ", ".join(f"{job} {ratio - 1:+.0%}" for job, ratio in ratios.items())
-        row = Row(what, f"{slowdown:+.1%}", note=note)
-        yield row._replace(target=f"<= {MOST:.0%}", met=slowdown <= MOST) if tool == BPF else row
+def slowdown_row(what: str, result: Estimate | Unavailable, most: float | None = None) -> Row:
+    if isinstance(result, Unavailable):
+        return not_measured(what, str(result))
+    slowdown = result.ratio - 1
+    value = f"{slowdown:+.1%}" + ("" if result.margin is None else f" ± {result.margin * 100:.1f}")
+    if most is None:
+        return Row(what, value)
+    note = ", ".join(f"{job} {ratio - 1:+.1%}" for job, ratio in result.jobs.items())
+    return Row(what, value, f"<= {most * 100:g}%", slowdown <= most, note)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    with_libraries = CACHE / "bench" / "programs" / "bin" / "python"
-    peers = ["perf, DWARF", *SLOW_PEERS]
-    yield from compare(bench, with_libraries, "3.13", [BPF, "pyweft, ptrace", *peers])
-    own_sampler = ["profiling.sampling", "profiling.sampling --blocking"]
-    yield from compare(bench, CACHE / "pythons/3.15/bin/python", "3.15", [BPF, *own_sampler])
+    control = Tool("control, with no profiler", attached.nothing, ROUNDS, TURNS)
+    own = [
+        Tool(f"pyweft, {backend}", partial(attached.pyweft, bench, backend, []), ROUNDS, TURNS)
+        for backend in ("bpf", "in-process")
+    ]
+    results = compare(bench, WITH_LIBRARIES, "everyday", [*own, control])
+    for tool in own:
+        yield slowdown_row(tool.name, results[tool], MOST)
+    zero = results[control]
+    assert isinstance(zero, Estimate)
+    yield slowdown_row(control.name, zero)._replace(
+        target=f"0 ± {PRECISION * 100}", met=abs(zero.ratio - 1) <= PRECISION
+    )
+    margins = [each.margin for each in results.values() if isinstance(each, Estimate)]
+    if widest := max(filter(None, margins), default=None):
+        value, target = f"± {widest * 100:.2f}", f"<= {PRECISION * 100}"
+        yield Row("the widest of these margins, in points", value, target, widest <= PRECISION)
+
+
+def measure_peers(bench: Bench) -> Iterator[Row]:
+    def peer(name: str, program: object, *arguments: object, is_slow: bool = False) -> Tool:
+        attach = partial(attached.peer, bench, str(program), arguments)
+        return Tool(name, attach, *((1, 1) if is_slow else (FEW_ROUNDS, TURNS)))
+
+    perf = ["record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "--call-graph", "dwarf"]
+    py_spy = ["record", "-r", RATE, "-f", "raw", "-o", "py-spy.txt"]
+    sampling = ["-m", "profiling.sampling", "attach", "--all-threads", "-r", RATE, "--collapsed"]
+    on_3_13 = [
+        peer("3.13: perf record --call-graph dwarf", "perf", *perf, "-F", RATE, "-p"),
+        peer("3.13: py-spy", "py-spy", *py_spy, "-p", is_slow=True),
+        peer("3.13: py-spy --native", "py-spy", *py_spy, "--native", "-p", is_slow=True),
+    ]
+    on_3_15 = [
+        Tool("3.15: pyweft, bpf", partial(attached.pyweft, bench, "bpf", []), FEW_ROUNDS, TURNS),
+        peer("3.15: profiling.sampling", NEWEST, *sampling),
+        peer("3.15: profiling.sampling --blocking", NEWEST, *sampling, "--blocking"),
+    ]
+    for python, tools in ((WITH_LIBRARIES, on_3_13), (NEWEST, on_3_15)):
+        for tool, result in compare(bench, python, "everyday", tools).items():
+            yield slowdown_row(tool.name, result)

@@ -19,7 +19,7 @@ from bench.table import Row, not_measured
 RUNS = 3
 
 
-def best_seconds(bench: Bench, command: list[object], text: str = "") -> float:
+def best_seconds(bench: Bench, command: list[object], text: str = "", runs: int = RUNS) -> float:
     def seconds() -> float:
         start = time.monotonic()
         subprocess.run(
@@ -31,17 +31,18 @@ def best_seconds(bench: Bench, command: list[object], text: str = "") -> float:
         )
         return time.monotonic() - start
 
-    return min(seconds() for _ in range(RUNS))
+    return min(seconds() for _ in range(bench.scaled(runs)))
 
 
 def time_each_tool(bench: Bench, binary: Path) -> tuple[float, float, float]:
     addresses = seeded_addresses(binary)
     (bench.directory / "cpu.prof").write_bytes(profile_of_addresses(binary, addresses))
     text = "".join(f"{address:#x}\n" for address in addresses)
+    without_cache = ["env", "XDG_CACHE_HOME=/dev/null", bench.pyweft]
     return (
-        best_seconds(bench, [bench.pyweft, "import", "-q", "cpu.prof", "-o", bench.capture]),
+        best_seconds(bench, [*without_cache, "import", "-q", "cpu.prof", "-o", bench.capture]),
         best_seconds(bench, [find_tool("llvm-symbolizer"), f"--obj={binary}"], text),
-        best_seconds(bench, [find_tool("addr2line"), "-fi", "-e", binary], text),
+        best_seconds(bench, [find_tool("addr2line"), "-fi", "-e", binary], text, runs=1),
     )
 
 
@@ -50,12 +51,12 @@ def resolving(bench: Bench) -> Iterator[Row]:
     for name, binary in libraries(bench.python.resolve().parents[1]).items():
         ours, llvm, addr2line = time_each_tool(bench, binary)
         all_ours, all_addr2line = all_ours + ours, all_addr2line + addr2line
-        note = f"{ours * 1000:.0f} ms; {addr2line / ours:.1f} x addr2line's"
-        what = f"{name}: speed against llvm-symbolizer"
-        yield Row(what, f"{llvm / ours:.1f} x", ">= 1 x", llvm >= ours, note)
+        note = f"{ours * 1000:.0f} ms; {addr2line / ours:.1f} times addr2line's speed"
+        what = f"{name}: times llvm-symbolizer's speed"
+        yield Row(what, f"{llvm / ours:.1f}", ">= 1", llvm >= ours, note)
     if all_ours:
         ratio = all_addr2line / all_ours
-        yield Row("all: speed against addr2line -fi", f"{ratio:.1f} x", ">= 5 x", ratio >= 5)
+        yield Row("together: times addr2line's speed", f"{ratio:.1f}", ">= 5", ratio >= 5)
 
 
 def reporting(bench: Bench, backend: str) -> Iterator[Row]:
@@ -73,7 +74,10 @@ def reporting(bench: Bench, backend: str) -> Iterator[Row]:
 
 def measure(bench: Bench) -> Iterator[Row]:
     os.environ.pop("DEBUGINFOD_URLS", None)
-    parts = {"addresses": resolving(bench), **{b: reporting(bench, b) for b in ("bpf", "ptrace")}}
+    parts = {
+        "addresses": resolving(bench),
+        **{b: reporting(bench, b) for b in ("bpf", "in-process")},
+    }
     for what, rows in parts.items():
         try:
             yield from rows

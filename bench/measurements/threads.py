@@ -13,9 +13,9 @@ from bench.table import Row, not_measured
 
 RATE = 1000
 ROUNDS = 5
-PING_PONG_ROUNDS = 15  # the time to wake another processor varies widely in a virtual machine
+PING_PONG_ROUNDS = 15  # the time to wake another CPU varies widely in a virtual machine
 SECONDS = 1.0
-BACKENDS = ("bpf", "ptrace")
+BACKENDS = ("bpf", "in-process")
 PY_SPY = "py-spy"
 
 
@@ -54,7 +54,7 @@ def slowdowns(
 
     bare = [rate()]
     rounds: dict[str, list[float]] = {name: [] for name in tools}
-    for turn in range(max(1, round(count * bench.scale))):
+    for turn in range(bench.scaled(count)):
         rates = {}
         for name, prefix in tools.items():
             if name != PY_SPY or turn == 0:  # its figure is far from any noise
@@ -87,7 +87,7 @@ def measure_sleepers(bench: Bench) -> Iterator[Row]:
 
     command = [bench.python, PROGRAMS / "sleepers.py", 200, SECONDS]
     rounds = slowdowns(bench, tools, command, ROUNDS, count_sleepers)
-    limits = {"bpf": 0.03, "ptrace": 0.06}
+    limits = {"bpf": 0.03, "in-process": 0.06}
     for name in tools:
         yield slowdown_row(f"{name}: busy thread among 200", rounds[name], limits.get(name))
         if name in seen:
@@ -121,8 +121,8 @@ def measure_scaling(bench: Bench) -> Iterator[Row]:
             yield not_measured(backend, str(reason))
             continue
         note = f"{few:.2f} s and {many:.2f} s of CPU in {seconds:.0f} s"
-        what = f"{backend}: own CPU, 2,000 threads to 200"
-        yield Row(what, f"{many / few:.1f} x", "<= 10 x", many / few <= 10, note)
+        what = f"{backend}: own CPU, 2,000 threads over 200"
+        yield Row(what, f"{many / few:.1f}", "<= 10", many / few <= 10, note)
         samples = bench.samples("--mode", "wall", "--frames", "python")
         asleep = {s["tid"] for s in samples if any(f["name"] == "sleeper" for f in s["frames"])}
         yield Row(f"{backend}: sleepers seen", f"{len(asleep):,}", "2,000", len(asleep) == 2000)
@@ -131,10 +131,12 @@ def measure_scaling(bench: Bench) -> Iterator[Row]:
 def measure_ping_pong(bench: Bench) -> Iterator[Row]:
     tools, missing = prefixes(bench)
     yield from missing
-    for processors, where in ((1, "one processor"), (2, "two processors")):
-        command = [bench.python, PROGRAMS / "ping_pong.py", processors, SECONDS / 2]
+    for cpus, where in ((1, "one CPU"), (2, "two CPUs")):
+        command = [bench.python, PROGRAMS / "ping_pong.py", cpus, SECONDS / 2]
         rounds = slowdowns(bench, tools, command, PING_PONG_ROUNDS)
         trips = float(bench.run(*command).split("trips=")[1])
         yield Row(f"switches a second on {where}", f"{2 * trips:,.0f}")
         for name in tools:
-            yield slowdown_row(f"  {name}", rounds[name], None if name == PY_SPY else 0.15)
+            yield slowdown_row(
+                f"{name}: slowdown on {where}", rounds[name], None if name == PY_SPY else 0.15
+            )

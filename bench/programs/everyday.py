@@ -1,8 +1,7 @@
 """Usage: everyday.py SECONDS
 
-Runs each of eight everyday jobs for that long, or those whose library this interpreter has. Prints
-NAME=COST for each: the time of its work, in units from which the machine's changing speed has been
-taken out.
+Eight everyday jobs. Each sets itself up and returns its step, which takes a few milliseconds. As a
+program, this runs each job for that long.
 """
 
 from __future__ import annotations
@@ -16,7 +15,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
-from statistics import median
 from typing import Callable
 
 Step = Callable[[], object]
@@ -88,32 +86,19 @@ def threads_job() -> Step:
     return lambda: list(pool.map(digest, [0, 250, 500, 750] * 2))
 
 
-def time_unit() -> float:
-    """So short that a sample spoils few of them."""
-    start = time.perf_counter()
-    "".join(sorted(str(n) for n in range(60)))
-    return time.perf_counter() - start
+JOBS = {
+    "json": json_job,
+    "regex": regex_job,
+    "templates": templates_job,
+    "numpy": numpy_job,
+    "pandas": pandas_job,
+    "sqlite": sqlite_job,
+    "asyncio": asyncio_job,
+    "threads": threads_job,
+}
 
-
-def cost(step: Step, seconds: float) -> float:
-    for _ in range(5):
-        step()
-    costs, end = [], time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end:
-        step()
-        taken = time.perf_counter() - start
-        costs.append(taken / median(time_unit() for _ in range(15)))
-    return sum(costs) / len(costs)
-
-
-def main(seconds: float) -> None:
-    jobs = json_job, regex_job, templates_job, numpy_job
-    for job in (*jobs, pandas_job, sqlite_job, asyncio_job, threads_job):
-        try:
-            step = job()
-        except ImportError:
-            continue
-        print(f"{job.__name__}={cost(step, seconds)}", flush=True)
-
-
-main(float(sys.argv[1]))
+if __name__ == "__main__":
+    for set_up in JOBS.values():
+        run_step, end = set_up(), time.monotonic() + float(sys.argv[1])
+        while time.monotonic() < end:
+            run_step()

@@ -1,6 +1,6 @@
-"""Usage: ping_pong.py PROCESSORS SECONDS
+"""Usage: ping_pong.py CPUS SECONDS
 
-Two threads pass a byte to and fro through pipes, on one processor or on two. Prints the round trips
+Two threads pass a byte to and fro through pipes, on one CPU or on two. Prints the round trips
 a second, and a rate from which the machine's changing speed has been taken out.
 """
 
@@ -14,8 +14,8 @@ PING, PONG, ECHO = os.pipe(), os.pipe(), os.pipe()
 ALLOWED = sorted(os.sched_getaffinity(0))
 
 
-def pong(processor: int) -> None:
-    os.sched_setaffinity(0, [processor])
+def pong(cpu: int) -> None:
+    os.sched_setaffinity(0, [cpu])
     while os.read(PING[0], 1):
         os.write(PONG[1], b".")
 
@@ -28,8 +28,8 @@ def time_trips(count: int, out: int, back: int) -> float:
     return time.perf_counter() - start
 
 
-def main(processors: int, seconds: float) -> None:
-    threading.Thread(target=pong, args=(ALLOWED[-processors],)).start()
+def main(cpus: int, seconds: float) -> None:
+    threading.Thread(target=pong, args=(ALLOWED[-cpus],)).start()
     os.sched_setaffinity(0, [ALLOWED[-1]])
     time.sleep(0.2)
     trips, spent, work = 0, 0.0, 0.0

@@ -1,4 +1,4 @@
-"""For each line of input, prints the time of one call in a short round. Keeps to one processor."""
+"""For each line of input, prints the time of one call in a short round. Keeps to one CPU."""
 
 import os
 import sys

@@ -8,7 +8,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support import ROOT, line_of, on_backends, workload
+from support import ROOT, line_of, on_backends, on_pythons, workload
+from support.interpreters import SPREAD
 from support.processes import wait_until
 from support.users import copy_for_all, ordinary_user
 
@@ -105,6 +106,19 @@ def test_a_descriptor_that_is_reused_keeps_to_its_peer(record, python):
     times = named_time(capture)
     for function, peers in json.loads(capture.result.stdout).items():
         assert {name for name in times[function] if name and name.startswith("tcp ")} == set(peers)
+
+
+@on_default_backends
+@on_pythons(*SPREAD)
+def test_a_descriptor_that_was_reused_before_the_attach_is_not_named(attach, processes, python):
+    target = processes.start(python, PEERS, "orphaned")
+    peer = target.stdout.readline().strip()
+    assert target.stdout.readline() == "ready\n"
+    times = named_time(attach(target.pid, 0.3))
+    names = {name.rpartition(".")[2]: set(each) for name, each in times.items() if name}
+    orphans = ("in_recv", "in_poll", "in_unix", "in_tls", "in_pipe")
+    assert {each: names[each] for each in orphans} == {each: {None} for each in orphans}
+    assert names["intact"] == {peer}
 
 
 @on_default_backends

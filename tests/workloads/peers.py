@@ -2,6 +2,7 @@
 
 kinds          one wait on each kind, each in a function of its own
 hung           a poll that never ends, once a profiler may attach
+orphaned       waits whose descriptors another thread has closed and used again, and one intact
 split SECONDS  a fast and a slow server behind one line, with brief waits, in spans if it can
 reuse SECONDS  the same on new connections, which all get one descriptor's number
 """
@@ -11,8 +12,10 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import select
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -183,6 +186,55 @@ def hung():
     print(name_of(listener), flush=True)
     await_profiler()
     ask(client)
+
+
+def orphaned():
+    old, new = listen(), listen()
+    unix = listen(socket.AF_UNIX, f"\0pyweft-test-{os.getpid()}")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    secure = context.wrap_socket(connect(old), server_hostname="a", do_handshake_on_connect=False)
+    plain, timed, local, kept = connect(old), connect(old, 600), connect(unix), connect(old)
+    pipe = os.pipe()[0]
+
+    def in_recv():
+        plain.recv(1)
+
+    def in_poll():
+        timed.recv(1)
+
+    def in_unix():
+        local.recv(1)
+
+    def in_tls():
+        secure.do_handshake()
+
+    def in_pipe():
+        os.read(pipe, 1)
+
+    def intact():
+        kept.recv(1)
+
+    for function in (in_recv, in_poll, in_unix, in_tls, in_pipe, intact):
+        thread = threading.Thread(target=function, daemon=True)
+        thread.start()
+        await_descriptor_call(thread.native_id)
+    other = connect(new)
+    for each in (plain, timed, local, secure):
+        number = each.fileno()
+        each.close()
+        os.dup2(other.fileno(), number)
+    os.dup2(other.fileno(), pipe)
+    print(name_of(old), flush=True)
+    await_profiler()
+    threading.Event().wait()
+
+
+def await_descriptor_call(tid):
+    while True:
+        time.sleep(0.01)
+        with open(f"/proc/self/task/{tid}/wchan") as file:
+            if re.search("wait_woken|sk_wait|poll|unix|pipe", file.read()):
+                return
 
 
 def two_servers():

@@ -62,6 +62,25 @@ static void list_selected(pid_t tid, const struct blocked_call *call, struct fd_
     }
 }
 
+static struct fd_list list_awaited(pid_t tid, const struct blocked_call *call)
+{
+    struct fd_list list = {0};
+    enum descriptor_use use = blocked_call_use(call);
+    if (use == USES_POLL)
+        list_polled(tid, call, &list);
+    else if (use == USES_SELECT)
+        list_selected(tid, call, &list);
+    else if (use != USES_NONE)
+        add_fd(&list, (int)call->first_argument);
+    return list;
+}
+
+int blocked_call_first_fd(pid_t tid, const struct blocked_call *call)
+{
+    struct fd_list list = list_awaited(tid, call);
+    return list.count ? list.fds[0] : -1;
+}
+
 /* As the BPF program has it: whole names from its end, and without the kernel's remark. */
 static bool read_path(const char *link, struct descriptor *descriptor)
 {
@@ -110,14 +129,8 @@ static bool can_be_awaited(const struct descriptor *descriptor, enum descriptor_
 bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,
                       struct descriptors *descriptors)
 {
-    struct fd_list list = {0};
+    struct fd_list list = list_awaited(tid, call);
     descriptors->use = blocked_call_use(call);
-    if (descriptors->use == USES_POLL)
-        list_polled(tid, call, &list);
-    else if (descriptors->use == USES_SELECT)
-        list_selected(tid, call, &list);
-    else if (descriptors->use != USES_NONE)
-        add_fd(&list, (int)call->first_argument);
     if (!list.count || list.count > DESCRIPTOR_LIMIT)
         return false;
     descriptors->count = (uint32_t)list.count;

@@ -11,4 +11,7 @@
 bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,
                       struct descriptors *descriptors);
 
+/* The number of the first descriptor that the call waits on, or -1. */
+int blocked_call_first_fd(pid_t tid, const struct blocked_call *call);
+
 enum descriptor_use blocked_call_use(const struct blocked_call *call);

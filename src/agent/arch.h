@@ -16,3 +16,6 @@
 
 /* Calls `function`, which may use libc, and keeps errno and all floating-point registers. */
 void agent_call_out(void (*function)(void *context), void *context);
+
+/* Calls `function` on the stack that ends at `top`, which is aligned to 16 bytes. */
+void *agent_call_on_stack(void *context, void *(*function)(void *context), void *top);

@@ -237,30 +237,46 @@ def test_a_recursion_that_the_c_stack_could_not_hold(trace, python, options):
 
 
 NEARLY_TOO_DEEP = """
-import os, resource, sys
+import os, resource, sys, threading
 def descend(n):
-    if n: descend(n - 1)
+    if n: len(""), descend(n - 1)
+def in_main(depth):
+    descend(depth)
+def in_thread(depth):
+    threading.stack_size(1 << 20)
+    thread = threading.Thread(target=descend, args=[depth])
+    thread.start(), thread.join()
+def with_raised_limit(depth):
+    resource.setrlimit(resource.RLIMIT_STACK, (6 << 20, 6 << 20))
+    descend(depth)
+def run(depth):
+    globals()[sys.argv[1]](depth)
 def fits(depth):
     if not os.fork():
-        descend(depth)
+        run(depth)
         os._exit(0)
     return os.wait()[1] == 0
 sys.setrecursionlimit(10**6)
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-if sys.argv[1:]:
-    descend(int(sys.argv[1]))
+if sys.argv[2:]:
+    descend(100), run(int(sys.argv[2]))
 else:
-    depth = 1000
-    while fits(depth + 200): depth += 200
+    depth = 0
+    for step in (1000, 100, 10):
+        while fits(depth + step): depth += step
     print(depth)
 """
 
 
 @on_pythons("3.8", "3.10")
-def test_a_recursion_that_just_fits_the_c_stack(trace, processes, python):
-    command = ["prlimit", "--stack=2097152:", python, "-c", NEARLY_TOO_DEEP]
-    depth = int(processes.run(*command).stdout) - 100  # the stack's start is random
-    assert trace(*command, depth, options=["-q"]).counts()["descend"] == depth + 1
+@pytest.mark.parametrize("where", ["in_main", "in_thread", "with_raised_limit"])
+def test_a_recursion_that_just_fits_the_c_stack(trace, processes, python, where):
+    limits = "2097152:" if where == "with_raised_limit" else "2097152:2097152"
+    command = ["prlimit", f"--stack={limits}", python, "-c", NEARLY_TOO_DEEP, where]
+    depth = int(processes.run(*command).stdout) - 30  # the stack's start is random
+    counts = trace(*command, depth, options=["-q"]).counts()
+    assert counts["descend"] == 101 + depth + 1
+    assert counts["builtins.len"] >= 100 + depth
 
 
 @on_pythons(*BOTH, "3.14t")

@@ -1,4 +1,4 @@
-/* How much of its C stack the calling thread has used. */
+/* How much of its C stack the calling thread has used, and more stack for when it runs out. */
 #pragma once
 
 #include "agent/agent.h"
@@ -15,8 +15,11 @@ static inline bool c_stack_is_deeper_than(unsigned share)
     return agent_stack_pointer() + c_stack_size / share < c_stack_end;
 }
 
+/* False on any stack but the thread's own. The thread must not be held. */
+bool c_stack_is_nearly_full(void);
+
 /*
- * Before 3.11 the interpreter takes more stack for each call while a profile function is set. Once
- * the main thread has used half of its stack, this raises its limit to make up for that.
+ * Calls `function` on a new stack, which is half as large as the thread's own and is freed
+ * afterwards. If there is no memory for that, it is called on the present one.
  */
-void c_stack_make_room(void);
+void *c_stack_call_on_extension(void *(*function)(void *context), void *context);

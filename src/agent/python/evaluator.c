@@ -292,17 +292,49 @@ static __attribute__((noinline)) void *evaluate_traced(void *state, void *frame,
     return result;
 }
 
-/* Before 3.11 it is enough that each call on the way to the interpreter is a tail call. */
+struct evaluation {
+    const struct python_interpreter *interpreter;
+    void *state, *frame;
+    int throws;
+};
+
+static void *pass_on(void *context)
+{
+    const struct evaluation *call = context;
+    return evaluator_pass_on(call->interpreter, call->state, call->frame, call->throws);
+}
+
+/* To switch, greenlet copies the stretch between two addresses, which must be in one stack. */
+static bool may_leave_stack(void)
+{
+    void *modules = python.api.sys_object("modules");
+    return modules && !python.api.dict_item(modules, "greenlet");
+}
+
+static __attribute__((noinline)) void *
+evaluate_on_extension(const struct python_interpreter *interpreter, void *state, void *frame,
+                      int throws)
+{
+    return c_stack_call_on_extension(pass_on,
+                                     &(struct evaluation){interpreter, state, frame, throws});
+}
+
+/*
+ * Before 3.11 the agent leaves nothing on the stack if each call on the way to the interpreter is a
+ * tail call. But under any profile function the interpreter itself takes a twelfth more, so a
+ * recursion that would just have fitted ends on an extension.
+ */
 static __attribute__((noinline)) void *evaluate_deep(void *state, void *frame, int throws)
 {
     const struct python_interpreter *interpreter = interpreter_for(state);
     if (!interpreter || !agent_is_wanted())
         return evaluate_traced(state, frame, throws);
     has_been_bypassed = true;
-    c_stack_make_room();
     if (agent.settings.options & TRACE_LINES)
         events_update_trace_function(state);
     add_profile(state);
+    if (c_stack_is_nearly_full() && may_leave_stack())
+        return evaluate_on_extension(interpreter, state, frame, throws);
     return evaluator_pass_on(interpreter, state, frame, throws);
 }
 

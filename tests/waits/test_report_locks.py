@@ -4,6 +4,7 @@ import pytest
 
 from support import line_of, on_backends, on_pythons, workload
 from support.pyweft import error_line
+from support.synthetic import MS, Synthetic, py
 from support.users import ordinary_user
 
 CONTENDED = workload("contended")
@@ -69,6 +70,18 @@ def test_an_ordinary_user_sees_the_same(pyweft_path, python):
         assert f": rest (contended.py:{line_of(CONTENDED, '# resting')})  time.sleep(" in text
         assert "100.0% behind [unknown]\n" in text
         assert "choose one of" in error_line(pyweft.run("report", "--locks", "--waits"), 2)
+
+
+def test_a_holder_that_is_renamed_has_its_later_name(pyweft):
+    capture, lock = Synthetic(), "threading.Lock"
+    waiting = [py("lookup", 18)]
+    capture.add(waiting, 90, "blocked", syscall="futex", **{"pyweft.waits_on": lock})
+    for at, name in [(10, "python3"), (40, "indexer")]:
+        holder = {"holder_pid": 100, "holder_tid": 101, "holder": name}
+        holder.update(holder_stack=[py("refresh", 31)], lock=lock, weight_ns=30 * MS)
+        capture.event("lock_holder", at * MS, stack=waiting, **holder)
+    capture.save(pyweft)
+    assert "100.0% behind 101 indexer: refresh (" in pyweft.output("report", "--locks")
 
 
 @on_backends("bpf", "in-process")

@@ -76,9 +76,11 @@ static void add_holder(struct rows *rows, struct row_key key, const struct sight
 {
     struct row *row = rows_add(rows, key, 0, sighting->stack, ns);
     bool is_first = row->count == 1;
-    row->names[0] = is_first || row->names[0] == sighting->holder ? sighting->holder : 0;
     row->sums[0] = is_first || row->sums[0] == sighting->pid ? sighting->pid : 0;
     row->sums[1] = is_first || row->sums[1] == sighting->tid ? sighting->tid : 0;
+    /* A thread has the process's name until its name in Python is learnt. */
+    bool keeps_name = is_first || row->sums[1] || row->names[0] == sighting->holder;
+    row->names[0] = keeps_name ? sighting->holder : 0;
 }
 
 static void blame(struct lock_analysis *locks, const struct view *view,

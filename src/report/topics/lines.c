@@ -80,8 +80,9 @@ void print_holder(const struct topic_report *report, struct source_cache *source
     struct printer *printer = report->printer;
     struct str name = capture_string(report->view->capture, holder->names[0]);
     unsigned pid = (unsigned)holder->sums[0], tid = (unsigned)holder->sums[1];
-    if (tid || !holder->stack)
-        used += print_format(printer, STYLE_PLAIN, "%s%u%s%s", tid ? "" : "process ",
+    bool is_process = !holder->stack && (!tid || tid == pid);
+    if (tid || is_process)
+        used += print_format(printer, STYLE_PLAIN, "%s%u%s%s", is_process ? "process " : "",
                              tid ? tid : pid, name.size ? " " : "", name.data);
     else
         used += print_format(printer, STYLE_PLAIN, "several %s", pid ? "threads" : "processes");

@@ -202,6 +202,9 @@ struct lock_holder find_file_lock_holder(struct outside *outside, struct thread 
     }
     char name[THREAD_NAME_SIZE] = "";
     procfs_thread_name(lock.pid, lock.pid, name);
-    return (struct lock_holder){
-        lock.pid, .name = capture_add_string(outside->tracker->writer, str_from(name))};
+    cleanup(pid_list_deinit) pid_list threads = {0};
+    bool is_alone = procfs_threads(lock.pid, &threads) && threads.size == 1;
+    return (struct lock_holder){lock.pid, is_alone ? lock.pid : 0,
+                                .name =
+                                    capture_add_string(outside->tracker->writer, str_from(name))};
 }

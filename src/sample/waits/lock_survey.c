@@ -22,6 +22,7 @@ enum {
     FILE_LOCK_SHARE = 10, /* of the wall time */
     /* One slow reading must not leave a whole wait with no holder, so a new one may go sooner. */
     NEW_FILE_LOCK_INTERVAL_NS = 100 * NS_PER_MS,
+    FILE_LOCK_RETRY_LIMIT = 3,
 };
 
 struct lock_survey {
@@ -124,11 +125,17 @@ static void look_at(struct slice *slice, struct lock_waiter *waiter, struct thre
     cleanup(buffer_deinit) struct buffer name = {0};
     struct capture_event event =
         event_make(writer, EVENT_LOCK_HOLDER, thread_identify(thread, NULL, now_ns), now_ns, 0, 0);
-    if (examine(slice, thread, &call, &name, &event)) {
+    bool is_sighted = examine(slice, thread, &call, &name, &event);
+    if (is_sighted) {
         waiter->seen_ns = now_ns;
         write_sighting(writer, &event, buffer_str(&name), weight_ns, &slice->holder);
     }
     if (blocked_call_use(&call) == USES_LOCK) {
+        /* The holder may be a new child, which is followed only a moment later. */
+        if (is_sighted && slice->holder.stack)
+            waiter->file_lock_retries = 0;
+        else if (waiter->file_lock_retries++ < FILE_LOCK_RETRY_LIMIT)
+            waiter->file_lock_switches = 0;
         uint64_t *due_ns = &slice->survey->file_lock_due_ns;
         slice->survey->new_file_lock_due_ns = clock_now() + NEW_FILE_LOCK_INTERVAL_NS;
         *due_ns =

@@ -27,8 +27,9 @@ struct lock_waiter {
     uint64_t
         file_lock_switches; /* the thread's, when the holder of its file lock was last sought */
     pid_t tid;
-    uint64_t seen_ns;   /* when it was last found waiting for a lock */
-    uint64_t looked_ns; /* for the list's reader */
+    uint32_t file_lock_retries; /* in a row, for a holder whose line was not known */
+    uint64_t seen_ns;           /* when it was last found waiting for a lock */
+    uint64_t looked_ns;         /* for the list's reader */
 };
 
 struct lock_waiters {

@@ -14,6 +14,7 @@ static const char *const events[] = {
     [EVENT_TASK_WAIT] = "task_wait",
     [EVENT_EXIT] = "exit",
     [EVENT_CRASH] = "crash",
+    [EVENT_CALL_COSTS] = "call_costs",
 };
 
 static const struct {
@@ -45,6 +46,7 @@ static const struct {
     [FIELD_SIGNAL] = {"signal", FIELD_STRING},
     [FIELD_OUT_OF_MEMORY] = {"out_of_memory", FIELD_BOOLEAN},
     [FIELD_ID] = {"id", FIELD_INTEGER},
+    [FIELD_PERCENT] = {"percent", FIELD_INTEGER},
 };
 
 struct capture_event event_make(struct capture_writer *writer, enum event_name name,

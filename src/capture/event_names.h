@@ -21,6 +21,7 @@ enum event_name {
     EVENT_TASK_WAIT,
     EVENT_EXIT,
     EVENT_CRASH,
+    EVENT_CALL_COSTS,
 };
 
 /* Each has one type. */
@@ -50,6 +51,7 @@ enum field_name {
     FIELD_SIGNAL,
     FIELD_OUT_OF_MEMORY,
     FIELD_ID,
+    FIELD_PERCENT,
 };
 
 struct capture_event event_make(struct capture_writer *writer, enum event_name name,

@@ -13,6 +13,7 @@ static const struct {
     [EVENT_OF_EXCEPTION] = {EVENT_EXCEPTION, true, .text = FIELD_EXCEPTION_TYPE},
     [EVENT_OF_AUDIT] = {EVENT_AUDIT, true, .text = FIELD_AUDIT_EVENT},
     [EVENT_OF_RING_FULL] = {.name = EVENT_RING_FULL},
+    [EVENT_OF_SPEED] = {EVENT_CALL_COSTS, false, 1, .numbers = {FIELD_PERCENT}},
 };
 
 void trace_take_event(struct trace_session *session, struct traced_thread *thread,

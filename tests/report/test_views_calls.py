@@ -115,6 +115,15 @@ def test_the_cost_of_tracing_is_left_out(pyweft):
     ]
 
 
+def test_the_cost_of_tracing_follows_the_speed_of_the_cpu(pyweft):
+    capture, thread = costly_trace()
+    capture.event("call_costs", 450 * US, 0, thread=thread, percent=50)
+    capture = capture.save(pyweft)
+    expected = {"main": (475, 870), "small": (15, 15), "work": (355, 380), "tidy": (25, 25)}
+    assert self_and_total(capture) == expected
+    assert "call_costs" not in pyweft.output("replay") + pyweft.output("export", "-f", "jsonl")
+
+
 def test_waits_that_the_tracer_causes_are_left_out(pyweft):
     capture, thread = costly_trace()
     capture.event("ring_full", 10 * US, 50 * US, thread=thread)

@@ -110,7 +110,9 @@ def test_the_cost_of_each_call_is_measured_and_left_out(trace, pyweft, python):
     assert "Tracing itself took about" in capture.result.stderr
     report = json.loads(pyweft.output("report", "--json"))
     rows = {row["name"]: row for row in report["functions"]}
-    assert not {"loop", "callee", "pyweft"} & set(rows)  # which the agent calls to measure
+    assert not {"python_loop", "c_loop", "f", "pyweft"} & set(
+        rows
+    )  # which the agent calls to measure
     assert report["overhead_ns"] > 200_000 * 10
     traced_ns = sum(call.duration_ns for call in trees(capture.export("-D", 1)))
     assert report["total_ns"] + report["overhead_ns"] == traced_ns

@@ -43,6 +43,7 @@ enum trace_event_kind {
     EVENT_OF_EXCEPTION, /* the name of its type */
     EVENT_OF_AUDIT,     /* the event's name */
     EVENT_OF_RING_FULL, /* the thread waited for pyweft to read its ring */
+    EVENT_OF_SPEED,     /* from now on the hooks take this percentage of their stated costs */
 };
 
 /* A name follows. */

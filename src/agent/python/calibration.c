@@ -1,6 +1,7 @@
 #include "agent/python/calibration.h"
 
 #include "agent/python/calls.h"
+#include "agent/python/speed.h"
 
 enum {
     CALLS = 256, /* in a round, as the source has it */
@@ -12,9 +13,16 @@ enum {
     CALLEE_ID,
 };
 
-static const char source[] = "def callee(x): return x\n"
-                             "def loop(f):\n"
-                             "    for x in (0,) * 64: f(x); f(x); f(x); f(x)\n";
+/* Each kind of callee has a loop of its own, which the interpreter can specialise for it. */
+static const char source[] = "def f(x): return x\n"
+                             "def python_loop():\n"
+                             "    for x in (0,) * 64: f(x); f(x); f(x); f(x)\n"
+                             "def c_loop():\n"
+                             "    for x in (0,) * 64: c(x); c(x); c(x); c(x)\n";
+static const char *const loops[DEFINE_KIND_COUNT] = {
+    [DEFINE_PYTHON] = "python_loop",
+    [DEFINE_CALLABLE] = "c_loop",
+};
 
 struct timing {
     uint64_t whole;  /* ticks for a round */
@@ -56,14 +64,14 @@ static uint64_t ticks_inside_callee(const struct agent_ring *ring)
 }
 
 /*
- * Calls the loop with `callee`, or runs the source if that is NULL. The hooks take their usual
+ * Calls the loop of that name, or runs the source if that is NULL. The hooks take their usual
  * path, but write to `scratch`.
  */
-static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, void *callee,
+static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, const char *name,
                 struct timing *timing)
 {
     const struct python_api *api = &python.api;
-    void *loop = callee ? api->dict_item(globals, "loop") : NULL;
+    void *loop = name ? api->dict_item(globals, name) : NULL;
     struct agent_ring real = thread->ring;
     struct trace_slot slot = {.tid = real.slot->tid};
     thread->ring = (struct agent_ring){
@@ -73,8 +81,8 @@ static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, vo
     agent_release(thread);
 
     uint64_t start = trace_ticks();
-    void *result = callee ? api->call_with(loop, callee, NULL)
-                          : api->run_string(source, FILE_INPUT, globals, globals, NULL);
+    void *result = name ? api->call_with(loop, NULL)
+                        : api->run_string(source, FILE_INPUT, globals, globals, NULL);
     timing->whole = trace_ticks() - start;
 
     agent_hold();
@@ -85,13 +93,22 @@ static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, vo
     return succeeded(result);
 }
 
-static bool time_rounds(struct agent_thread *thread, uint8_t *scratch, void *globals, void *callee,
-                        struct timing *median)
+static uint64_t least_of_two_probes(void)
+{
+    uint64_t first = speed_probe(), second = speed_probe();
+    return first < second ? first : second;
+}
+
+static bool time_rounds(struct agent_thread *thread, uint8_t *scratch,
+                        const struct calibration *calibration, size_t kind, struct timing *median)
 {
     struct timing sorted[ROUNDS], timing;
     for (size_t i = 0; i < ROUNDS; i++) {
-        if (!run(thread, scratch, globals, callee, &timing))
+        if (!run(thread, scratch, calibration->globals, loops[kind], &timing))
             return false;
+        uint64_t probe_ticks = least_of_two_probes();
+        timing.whole = timing.whole * calibration->probe_ticks / probe_ticks;
+        timing.inside = timing.inside * calibration->probe_ticks / probe_ticks;
         size_t place = i;
         for (; place && sorted[place - 1].whole > timing.whole; place--)
             sorted[place] = sorted[place - 1];
@@ -102,23 +119,25 @@ static bool time_rounds(struct agent_thread *thread, uint8_t *scratch, void *glo
 }
 
 /* The mark lets these calls pass -F. The keys are forgotten when the code is freed. */
-static void give_ids(const struct calibration *calibration)
+static void give_id(void *globals, const char *name, uint32_t id)
 {
-    const struct python_api *api = &python.api;
-    void *functions[] = {api->dict_item(calibration->globals, "loop"),
-                         calibration->callees[DEFINE_PYTHON]};
     uint16_t flags =
         agent.settings.options & TRACE_AUTO_ARGUMENTS ? FUNCTION_ARGUMENTS | FUNCTION_RESULT : 0;
-    for (uint32_t i = 0; i < 2; i++)
-        table_put(code_key(api->function_code(functions[i])),
-                  (struct trace_function){LOOP_ID + i, CALL_MARK_ONLY, flags});
+    table_put(code_key(python.api.function_code(python.api.dict_item(globals, name))),
+              (struct trace_function){id, CALL_MARK_ONLY, flags});
+}
+
+static void give_ids(const struct calibration *calibration)
+{
+    for (size_t kind = 0; kind < DEFINE_KIND_COUNT; kind++)
+        give_id(calibration->globals, loops[kind], LOOP_ID);
+    give_id(calibration->globals, "f", CALLEE_ID);
     table_put(mix_key(&identity_definition, identity_definition.name),
               (struct trace_function){CALLEE_ID, CALL_MARK_ONLY, 0});
 }
 
 static void drop(struct calibration *calibration)
 {
-    python.api.release(calibration->callees[DEFINE_CALLABLE]);
     python.api.clear_dict(calibration->globals); /* its functions refer to it */
     python.api.release(calibration->globals);
     calibration->globals = NULL;
@@ -128,11 +147,13 @@ void calibration_begin(struct agent_thread *thread, struct calibration *calibrat
 {
     const struct python_api *api = &python.api;
     *calibration = (struct calibration){0};
+    speed_set_reference(0);
     /* Under -t and -C most calls leave no record, so their number is unknown. */
     if (call_filter_defers(&agent.settings.filter) || thread->pending || !thread->ring.slot ||
         skip_entry_frames(python_current_frame(api->thread_state())))
         return;
-    void *globals = calibration->globals = api->build("{}");
+    void *globals = calibration->globals =
+        api->build("{sN}", "c", api->new_builtin(&identity_definition, NULL, NULL));
     if (!globals) {
         api->clear_error();
         return;
@@ -140,11 +161,9 @@ void calibration_begin(struct agent_thread *thread, struct calibration *calibrat
     uint8_t *scratch = agent_map(TRACE_RING_SIZE);
     struct timing timing;
     bool is_valid = scratch && run(thread, scratch, globals, NULL, &timing);
-    calibration->callees[DEFINE_PYTHON] = api->dict_item(globals, "callee");
-    calibration->callees[DEFINE_CALLABLE] = api->new_builtin(&identity_definition, NULL, NULL);
+    calibration->probe_ticks = least_of_two_probes();
     for (size_t kind = 0; is_valid && kind < DEFINE_KIND_COUNT; kind++) {
-        is_valid = calibration->callees[kind] &&
-                   time_rounds(thread, scratch, globals, calibration->callees[kind], &timing);
+        is_valid = time_rounds(thread, scratch, calibration, kind, &timing);
         calibration->plain_ticks[kind] = timing.whole;
     }
     api->clear_error();
@@ -168,9 +187,7 @@ void calibration_end(struct agent_thread *thread, struct calibration *calibratio
         give_ids(calibration);
     for (size_t kind = 0; scratch && kind < DEFINE_KIND_COUNT; kind++) {
         struct timing traced;
-        if (!time_rounds(thread, scratch, calibration->globals, calibration->callees[kind],
-                         &traced) ||
-            !traced.inside)
+        if (!time_rounds(thread, scratch, calibration, kind, &traced) || !traced.inside)
             continue;
         /* A call of so small a function is taken to spend half of its own time in the callee. */
         uint64_t plain = calibration->plain_ticks[kind], added = excess(traced.whole, plain);
@@ -179,5 +196,6 @@ void calibration_end(struct agent_thread *thread, struct calibration *calibratio
     }
     agent_unmap(scratch, TRACE_RING_SIZE);
     drop(calibration);
+    speed_set_reference(calibration->probe_ticks);
     ring_put(thread, (struct trace_record){.kind = TRACE_CALL_COSTS, .size = sizeof costs}, costs);
 }

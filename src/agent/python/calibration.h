@@ -9,11 +9,10 @@
 
 #include "agent/python/python.h"
 
-/* By enum trace_definition_kind. */
 struct calibration {
-    void *globals; /* NULL if nothing is to be measured */
-    void *callees[DEFINE_KIND_COUNT];
-    uint64_t plain_ticks[DEFINE_KIND_COUNT];
+    void *globals;                           /* NULL if nothing is to be measured */
+    uint64_t plain_ticks[DEFINE_KIND_COUNT]; /* by enum trace_definition_kind */
+    uint64_t probe_ticks; /* every time is scaled to the speed at which a probe takes this long */
 };
 
 void calibration_begin(struct agent_thread *thread, struct calibration *calibration);

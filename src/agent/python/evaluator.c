@@ -4,6 +4,7 @@
 #include "agent/python/calls.h"
 #include "agent/python/coroutines.h"
 #include "agent/python/events.h"
+#include "agent/python/speed.h"
 
 enum {
     CHAIN_COUNT = 8,
@@ -169,6 +170,7 @@ static __attribute__((noinline)) void on_profile(int event, void *argument)
     void *state = python_thread_state(thread), *frame = python_current_frame(state);
     struct python_interpreter *interpreter = interpreter_for(state);
     struct trace_function function;
+    speed_check(thread);
     if (unlikely(!interpreter || thread->is_quiet)) {
         if (interpreter)
             stop(interpreter, state);
@@ -262,6 +264,7 @@ static __attribute__((noinline)) void *evaluate_traced(void *state, void *frame,
     if (!thread)
         return evaluator_pass_on(interpreter, state, frame, throws);
 
+    speed_check(thread);
     struct trace_function function = function_of_code(thread, code);
     python_enter(thread, frame, code, python_current_frame(state), function);
     thread->top->is_evaluated = true;

@@ -3,6 +3,7 @@
 #include "agent/python/calls.h"
 #include "agent/python/coroutines.h"
 #include "agent/python/events.h"
+#include "agent/python/speed.h"
 #include "agent/python/tool.h"
 
 enum {
@@ -125,6 +126,7 @@ abi_inline struct agent_thread *begin(void **result)
     struct agent_thread *thread = agent_hold();
     if (likely(thread && !thread->is_quiet)) {
         *result = python.api.none;
+        speed_check(thread);
         return thread;
     }
     if (thread)

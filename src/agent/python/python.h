@@ -88,7 +88,7 @@ struct python_api {
     void *method_type, *instance_method_type, *module_type, *property_type;
     void *int_type, *float_type, *str_type, *bytes_type, *tuple_type, *list_type, *dict_type;
     void *cell_type, *code_type, *object_type, *static_method_type;
-    void **keyboard_interrupt;
+    void **keyboard_interrupt, **base_exception;
 
     void *(*call_by_vectorcall)(void *callable, void *arguments, void *named);
     void *(*call_with)(void *callable, ...);
@@ -125,6 +125,7 @@ struct python_api {
     void *(*save_thread)(void);
     void (*restore_thread)(void *state);
     long (*as_long)(void *object);
+    int (*exception_matches)(void *type, void *base);
     void (*clear_error)(void);
     void *(*get_attribute)(void *object, const char *name);
     void *(*call_method)(void *object, const char *name, const char *format, ...);

@@ -7,6 +7,9 @@
 
 DEFINE_ORDER(compare_events, struct listed_event, COMPARE(a->thread, b->thread) ?: COMPARE(a->time_ns, b->time_ns) ?: COMPARE(b->duration_ns, a->duration_ns))
 
+DEFINE_ORDER(compare_changes, struct cost_change,
+             COMPARE(a->thread, b->thread) ?: COMPARE(a->time_ns, b->time_ns))
+
 void event_list_init(struct event_list *list, const struct capture *capture)
 {
     *list = (struct event_list){.starts = xcalloc(capture->threads.size + 1, sizeof *list->starts)};
@@ -14,6 +17,12 @@ void event_list_init(struct event_list *list, const struct capture *capture)
     for (struct capture_event event; capture_next_event(&events, &event);) {
         if (event_is(capture, event.name, EVENT_LOCK_HOLDER)) /* a sample, and no happening */
             continue;
+        if (event_is(capture, event.name, EVENT_CALL_COSTS)) {
+            uint16_t percent = (uint16_t)event_value(capture, &event, FIELD_PERCENT, 100);
+            vector_push(&list->cost_changes,
+                        (struct cost_change){event.time_ns, event.thread, percent});
+            continue;
+        }
         struct str fields = {(char *)event.fields, event.field_count * sizeof *event.fields};
         vector_push(&list->events,
                     (struct listed_event){event.time_ns, event.duration_ns, event.name,
@@ -22,6 +31,7 @@ void event_list_init(struct event_list *list, const struct capture *capture)
         list->starts[event.thread + 1]++;
     }
     vector_sort(&list->events, compare_events);
+    vector_sort(&list->cost_changes, compare_changes);
     for (size_t id = 1; id <= capture->threads.size; id++)
         list->starts[id] += list->starts[id - 1];
 }
@@ -29,6 +39,7 @@ void event_list_init(struct event_list *list, const struct capture *capture)
 void event_list_deinit(struct event_list *list)
 {
     vector_deinit(&list->events);
+    vector_deinit(&list->cost_changes);
     intern_deinit(&list->fields);
     free(list->starts);
     list->starts = NULL;

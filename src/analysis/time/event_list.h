@@ -13,10 +13,18 @@ struct listed_event {
     uint32_t fields; /* an id of the list's `fields`, or 0 */
 };
 
+/* From then on, the thread's hooks for Python took this much of their process's call costs. */
+struct cost_change {
+    uint64_t time_ns;
+    thread_id thread;
+    uint16_t percent;
+};
+
 struct event_list {
     VECTOR(struct listed_event) events;
-    size_t *starts;             /* by thread, and one more: where its events start */
-    struct intern_table fields; /* arrays of capture_field */
+    size_t *starts;                          /* by thread, and one more: where its events start */
+    struct intern_table fields;              /* arrays of capture_field */
+    VECTOR(struct cost_change) cost_changes; /* in the same order; they are not among `events` */
 };
 
 void event_list_init(struct event_list *list, const struct capture *capture);

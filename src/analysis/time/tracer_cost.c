@@ -1,17 +1,24 @@
 #include "analysis/time/tracer_cost.h"
 
+#include "abi/search.h"
+
 void tracer_cost_init(struct tracer_cost *cost, const struct view *view, thread_id thread,
                       const struct event_list *events)
 {
     const struct capture *capture = view->capture;
+    const struct cost_change *changes = events->cost_changes.data;
+    size_t count = events->cost_changes.size;
     *cost = (struct tracer_cost){
         .view = view,
-        .costs = capture->processes.data[capture->threads.data[thread].process].call_costs,
+        .stated_costs = capture->processes.data[capture->threads.data[thread].process].call_costs,
+        .next_change = partition_point(i, count, changes[i].thread < thread),
+        .end_change = partition_point(i, count, changes[i].thread <= thread),
         .shares = xcalloc(capture->frames.size, sizeof *cost->shares),
         .events = events,
         .next_event = events->starts[thread],
         .end_event = events->starts[thread + 1],
     };
+    memcpy(cost->costs, cost->stated_costs, sizeof cost->costs);
     call_reader_init(&cost->reader, capture, thread);
     vector_push(&cost->open, (struct debtor){0});
 }
@@ -65,6 +72,25 @@ void tracer_cost_take_events(struct tracer_cost *cost, uint64_t until_ns)
     }
     if (cost->next_event == cost->end_event)
         cost->next_event_ns = UINT64_MAX;
+}
+
+void tracer_cost_take_changes(struct tracer_cost *cost, uint64_t until_ns)
+{
+    static const enum callee_kind kinds[] = {CALLEE_PYTHON, CALLEE_C_CALLABLE};
+    for (; cost->next_change < cost->end_change; cost->next_change++) {
+        const struct cost_change *change = &cost->events->cost_changes.data[cost->next_change];
+        cost->next_change_ns = change->time_ns;
+        if (change->time_ns >= until_ns)
+            return;
+        for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+            struct capture_call_cost stated = cost->stated_costs[kinds[i]];
+            cost->costs[kinds[i]] = (struct capture_call_cost){
+                (uint32_t)(((uint64_t)stated.inside_ns * change->percent + 50) / 100),
+                (uint32_t)(((uint64_t)stated.outside_ns * change->percent + 50) / 100),
+            };
+        }
+    }
+    cost->next_change_ns = UINT64_MAX;
 }
 
 static void read_up_to(struct tracer_cost *cost, uint64_t time_ns)

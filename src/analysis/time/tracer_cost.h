@@ -2,9 +2,9 @@
  * How much of one thread's time was the tracer's own, up to any moment. That does not depend on
  * what a view shows, so the parts of a trace add up to the whole, however it is divided.
  *
- * Each call owes what the agent has measured for its kind. It pays from the start of its next
- * stretch of running time, and goes on in later ones if that is too short. A wait for room in the
- * ring is all the tracer's, and so is a share of each preemption.
+ * Each call owes what the agent has measured for its kind, at the CPU's speed of that moment. It
+ * pays from the start of its next stretch of running time, and goes on in later ones if that is too
+ * short. A wait for room in the ring is all the tracer's, and so is a share of each preemption.
  */
 #pragma once
 
@@ -26,7 +26,10 @@ struct debtor {
 
 struct tracer_cost {
     const struct view *view;
-    const struct capture_call_cost *costs;
+    const struct capture_call_cost *stated_costs;      /* the process's */
+    struct capture_call_cost costs[CALLEE_KIND_COUNT]; /* at the present speed */
+    size_t next_change, end_change;                    /* of the events' `cost_changes` */
+    uint64_t next_change_ns;
     struct call_reader reader;
     VECTOR(struct debtor) open; /* the first stands for the thread */
     struct hook_share {
@@ -49,6 +52,7 @@ void tracer_cost_deinit(struct tracer_cost *cost);
 
 /* For the functions below. */
 void tracer_cost_take_events(struct tracer_cost *cost, uint64_t until_ns);
+void tracer_cost_take_changes(struct tracer_cost *cost, uint64_t until_ns);
 uint64_t tracer_cost_seek(struct tracer_cost *cost, uint64_t time_ns);
 
 /* Returns how much of this running time goes to its debt. */
@@ -87,6 +91,8 @@ static inline __attribute__((always_inline)) bool tracer_cost_read(struct tracer
         if (!call_reader_next(&cost->reader, record))
             return false;
     } while (record->kind != CALL_ENTRY && record->kind != CALL_EXIT);
+    if (record->time_ns > cost->next_change_ns)
+        tracer_cost_take_changes(cost, record->time_ns);
     struct capture_call_cost price = {0};
     if (record->kind == CALL_ENTRY)
         price = cost->costs[cost->view->callees[record->frame].kind];
@@ -117,7 +123,7 @@ struct plain_costs {
 static inline struct plain_costs plain_costs_begin(struct tracer_cost *cost, uint64_t until_ns)
 {
     vector_reserve(&cost->open, cost->open.size + PLAIN_RUN_LIMIT);
-    until_ns = MIN(until_ns, cost->next_event_ns);
+    until_ns = MIN(until_ns, MIN(cost->next_event_ns, cost->next_change_ns));
     return (struct plain_costs){plain_calls_begin(&cost->reader, until_ns),
                                 vector_last(&cost->open), cost->sum_ns};
 }

@@ -294,7 +294,8 @@ static void put_events(struct jsonl *jsonl)
     cleanup(capture_events_deinit) struct capture_events events = {.capture = jsonl->view.capture};
     struct capture_event event;
     while (stream_poll(jsonl->out) && capture_next_event(&events, &event)) {
-        if (!view_has_event(&jsonl->view, &event))
+        if (!view_has_event(&jsonl->view, &event) ||
+            event_is(jsonl->view.capture, event.name, EVENT_CALL_COSTS))
             continue;
         note_subject(jsonl, (string_id)event_value(jsonl->view.capture, &event, FIELD_LOCK, 0));
         put_event(jsonl, &event);

@@ -91,7 +91,8 @@ struct thread_entry {
     uint64_t end_ns, end_cpu_ns; /* when it ended, or its process was about to exit or exec */
 
     _Alignas(64) uint64_t tail;
-    int32_t fault_fd; /* pyweft's number for the perf event that signals page faults, or 0 */
+    uint64_t perf_tick_ns; /* what a signal of its perf clock stands for, or 0 for a period */
+    int32_t fault_fd;      /* pyweft's number for the perf event that signals page faults, or 0 */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): as above */

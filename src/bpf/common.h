@@ -11,6 +11,7 @@ enum {
 const volatile struct sampler_settings settings SEC(".rodata.settings");
 struct sampler_counters counters SEC(".data.counters");
 volatile uint32_t is_paused SEC(".data.paused");
+volatile uint64_t tick_ns SEC(".data.tick"); /* what a tick stands for now: about a period */
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

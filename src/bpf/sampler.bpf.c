@@ -8,11 +8,12 @@
 /* The helpers that read user memory are only for programs that may be used under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The stride of the stack that the thread has now. See abi/walk/budget.h. */
-abi_inline uint64_t foresee_stride(const struct thread_slot *slot, uint64_t image, uint64_t bytes)
+/* Of the stack that the thread has now. See abi/walk/budget.h. */
+abi_inline struct forecast foresee_stack(const struct thread_slot *slot, uint64_t image,
+                                         uint64_t bytes)
 {
     if (!slot->budget.has_been_deep)
-        return 1;
+        return (struct forecast){.stride = 1};
     const struct python_process *python = bpf_map_lookup_elem(&interpreters, &image);
     uint64_t depth = 0;
     if (python && slot->hint.state) {
@@ -21,7 +22,7 @@ abi_inline uint64_t foresee_stride(const struct thread_slot *slot, uint64_t imag
         __builtin_memcpy(counts, &word, sizeof counts);
         depth = python_depth_of(&python->layout, counts);
     }
-    return budget_stride(bytes, depth, settings.period_ns);
+    return budget_forecast(bytes, depth, settings.period_ns);
 }
 
 SEC("perf_event")
@@ -43,8 +44,8 @@ int on_tick(struct bpf_perf_event_data *context)
     fill_event(&sample->event, RING_SAMPLE, pid, tid, followed->image);
     if (thread)
         clock_at_tick(thread, task, tid, sample->event.time_ns);
-    uint64_t stride = foresee_stride(slot, followed->image, locate_stack(lane_of(scratch)));
-    sample->nominal_ns = budget_admit(&slot->budget, stride, settings.period_ns);
+    struct forecast stack = foresee_stack(slot, followed->image, locate_stack(lane_of(scratch)));
+    sample->nominal_ns = budget_admit(&slot->budget, stack, tick_ns);
     if (!sample->nominal_ns)
         return 0;
 
@@ -56,8 +57,8 @@ int on_tick(struct bpf_perf_event_data *context)
     if (!take_snapshot(scratch, interrupted_kernel(context) ? context : NULL, followed,
                        RING_SIZE - RING_RESERVE))
         count(&counters.lost_samples);
-    if (stride > 1)
-        budget_charge(&slot->budget, stride, bpf_ktime_get_ns() - sample->event.time_ns,
+    if (stack.stride > 1)
+        budget_charge(&slot->budget, stack, bpf_ktime_get_ns() - sample->event.time_ns,
                       settings.period_ns);
     return 0; /* perf itself records nothing */
 }

@@ -184,8 +184,8 @@ uint64_t outside_thread_state(struct thread *thread)
     return last_walk(thread)->hint.state;
 }
 
-uint64_t outside_foresee_stride(struct thread *thread, const struct registers *registers,
-                                uint64_t period_ns)
+struct forecast outside_foresee_stack(struct thread *thread, const struct registers *registers,
+                                      uint64_t period_ns)
 {
     struct stack_range ranges[2] = {0};
     locate_stacks(thread, registers, ranges);
@@ -194,6 +194,6 @@ uint64_t outside_foresee_stride(struct thread *thread, const struct registers *r
     int32_t counts[2];
     bool has_depth = state && memory_read(thread_memory(thread), state + layout->thread_recursion,
                                           counts, sizeof counts);
-    return budget_stride(ranges[0].size + ranges[1].size,
-                         has_depth ? python_depth_of(layout, counts) : 0, period_ns);
+    return budget_forecast(ranges[0].size + ranges[1].size,
+                           has_depth ? python_depth_of(layout, counts) : 0, period_ns);
 }

@@ -1,6 +1,7 @@
 /* Takes snapshots of stopped, blocked and running threads from outside their process. */
 #pragma once
 
+#include "abi/walk/budget.h"
 #include "sample/observation.h"
 
 /* Start with {.tracker = ...}. The snapshot is valid until the next one is prepared. */
@@ -40,5 +41,5 @@ uint64_t outside_thread_pointer(struct thread *thread);
 uint64_t outside_thread_state(struct thread *thread);
 
 /* What abi/walk/budget.h makes of the thread's stack, from its size and depth alone. */
-uint64_t outside_foresee_stride(struct thread *thread, const struct registers *registers,
-                                uint64_t period_ns);
+struct forecast outside_foresee_stack(struct thread *thread, const struct registers *registers,
+                                      uint64_t period_ns);

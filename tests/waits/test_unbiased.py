@@ -43,6 +43,13 @@ def test_a_deep_stack_weighs_no_more_than_a_shallow_one(record, python):
         assert rows[name]["total_ns"] == pytest.approx(capture.told(name), rel=0.05), name
 
 
+def test_a_loop_in_step_with_the_timer_is_sampled_evenly(record, python):
+    capture = record(python, workload("in_step"), 997, options=["--no-symbolize"])
+    rows = capture.functions("--frames", "python")
+    first_ns, second_ns = (rows[name]["total_ns"] for name in ("first", "second"))
+    assert first_ns / (first_ns + second_ns) == pytest.approx(0.5, abs=0.1)
+
+
 def test_nonblocking_keeps_the_cpu_time_of_threads_that_it_never_sees(pyweft, python):
     options = ["--backend", "ptrace", "--nonblocking", "--rate", 39]
     capture = pyweft.record(python, workload("short_lives"), "threads", options=options)

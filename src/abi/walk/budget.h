@@ -17,7 +17,15 @@ enum {
     BUDGET_SHARE = 20,        /* sampling may take one part in this many */
     BUDGET_ALWAYS_NS = 25000, /* a sample this cheap is taken at any rate the user asks for */
 
-    BUDGET_CLASSES = 8, /* strides up to 1, 2, 4 and so on */
+    BUDGET_RANGES = 8, /* strides up to 1, 2, 4 and so on */
+    /*
+     * Work at the bottom of a recursion has one depth, and the way there has all. Counting them
+     * mostly apart keeps their shares as exact as if every tick had been sampled. That is done only
+     * for short strides, since each class holds back some time.
+     */
+    BUDGET_DEPTH_GROUPS = 4,
+    BUDGET_GROUPED_RANGES = 4,
+    BUDGET_CLASSES = BUDGET_GROUPED_RANGES * (BUDGET_DEPTH_GROUPS - 1) + BUDGET_RANGES,
 };
 
 /* One for each thread. A zeroed one has skipped nothing. */
@@ -31,6 +39,11 @@ struct budget {
     } classes[BUDGET_CLASSES];
 };
 
+/* What is known of a stack before it is copied. */
+struct forecast {
+    uint64_t stride, depth;
+};
+
 /* `walk_steps` is what a walk of the Python frames took, or beforehand their number. */
 abi_inline uint64_t budget_stride(uint64_t stack_bytes, uint64_t walk_steps, uint64_t period_ns)
 {
@@ -39,13 +52,22 @@ abi_inline uint64_t budget_stride(uint64_t stack_bytes, uint64_t walk_steps, uin
     return 1 + cost / (allowed > BUDGET_ALWAYS_NS ? allowed : BUDGET_ALWAYS_NS);
 }
 
-abi_inline struct budget_class *budget_class_of(struct budget *budget, uint64_t stride)
+abi_inline struct forecast budget_forecast(uint64_t stack_bytes, uint64_t depth, uint64_t period_ns)
+{
+    return (struct forecast){budget_stride(stack_bytes, depth, period_ns), depth};
+}
+
+abi_inline struct budget_class *budget_class_of(struct budget *budget, struct forecast stack)
 {
     uint64_t index = 0;
     abi_rolled
-    for (uint64_t rest = stride - 1; rest && index < BUDGET_CLASSES - 1; rest >>= 1)
+    for (uint64_t rest = stack.stride - 1; rest && index < BUDGET_RANGES - 1; rest >>= 1)
         index++;
-    return &budget->classes[index % BUDGET_CLASSES];
+    uint64_t group = stack.depth % BUDGET_DEPTH_GROUPS;
+    if (index < BUDGET_GROUPED_RANGES && group)
+        index += BUDGET_RANGES + (group - 1) * BUDGET_GROUPED_RANGES;
+    abi_opaque(index);
+    return &budget->classes[index < BUDGET_CLASSES ? index : 0];
 }
 
 /*
@@ -54,29 +76,30 @@ abi_inline struct budget_class *budget_class_of(struct budget *budget, uint64_t 
  * copied. The other half is that stack's already: a tick stands for the program's own time on both
  * sides of it, and the copy has shortened that by as much.
  */
-abi_inline void budget_charge(struct budget *budget, uint64_t stride, uint64_t cost_ns,
+abi_inline void budget_charge(struct budget *budget, struct forecast stack, uint64_t cost_ns,
                               uint64_t period_ns)
 {
-    cost_ns = cost_ns > stride * BUDGET_USUAL_NS ? (cost_ns - stride * BUDGET_USUAL_NS) / 2 : 0;
+    uint64_t usual_ns = stack.stride * BUDGET_USUAL_NS;
+    cost_ns = cost_ns > usual_ns ? (cost_ns - usual_ns) / 2 : 0;
     cost_ns = cost_ns < period_ns / 2 ? cost_ns : period_ns / 2;
-    budget_class_of(budget, stride)->ns += cost_ns;
+    budget_class_of(budget, stack)->ns += cost_ns;
     budget->reserved_ns += cost_ns;
     budget->charged_ns += cost_ns;
 }
 
 /*
- * For a tick that stands for `tick_ns`, and finds a stack of that stride. Returns the time that its
+ * For a tick that stands for `tick_ns`, and finds that stack. Returns the time that its
  * sample stands for, or 0 if no sample is to be taken.
  */
-abi_inline uint64_t budget_admit(struct budget *budget, uint64_t stride, uint64_t tick_ns)
+abi_inline uint64_t budget_admit(struct budget *budget, struct forecast stack, uint64_t tick_ns)
 {
     uint64_t repaid_ns = budget->charged_ns < tick_ns ? budget->charged_ns : 0;
     budget->charged_ns -= repaid_ns;
     tick_ns -= repaid_ns;
-    if (stride <= 1)
+    if (stack.stride <= 1)
         return tick_ns;
-    struct budget_class *class = budget_class_of(budget, stride);
-    if (++class->ticks < stride) {
+    struct budget_class *class = budget_class_of(budget, stack);
+    if (++class->ticks < stack.stride) {
         class->ns += tick_ns;
         budget->reserved_ns += tick_ns;
         return 0;

@@ -142,13 +142,13 @@ static void find_stacks(const struct snapshotter *self, const struct registers *
                  session.main_stack_top, self->reader.tid == session.pid, ranges);
 }
 
-uint64_t snapshot_stride(struct snapshotter *self, const struct registers *registers,
-                         uint64_t period_ns)
+struct forecast snapshot_foresee(struct snapshotter *self, const struct registers *registers,
+                                 uint64_t period_ns)
 {
     struct stack_range ranges[2];
     find_stacks(self, registers, ranges);
-    return budget_stride(ranges[0].size + ranges[1].size, python_depth(self),
-                         period_ns / COST_FACTOR);
+    return budget_forecast(ranges[0].size + ranges[1].size, python_depth(self),
+                           period_ns / COST_FACTOR);
 }
 
 static void walk_python(struct snapshotter *self, uint64_t stack_size)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "abi/walk/budget.h"
 #include "abi/walk/python_walk.h"
 #include "agent/sample/buffer.h"
 #include "agent/sample/memory.h"
@@ -33,8 +34,8 @@ struct snapshotter {
 void snapshotter_init(struct snapshotter *self, struct sample_buffer *buffer, pid_t tid);
 
 /* What abi/walk/budget.h makes of the stack, before anything is copied. */
-uint64_t snapshot_stride(struct snapshotter *self, const struct registers *registers,
-                         uint64_t period_ns);
+struct forecast snapshot_foresee(struct snapshotter *self, const struct registers *registers,
+                                 uint64_t period_ns);
 
 /* The thread pointer among `registers` need not be set. */
 void snapshot_take(struct snapshotter *self, const struct registers *registers);

@@ -103,13 +103,14 @@ static uint64_t count_ticks(struct tick_state *ticks)
 
 static uint64_t count_perf_signal(struct sampled_thread *thread)
 {
-    thread->ticks.covered_ns = thread->ticks.has_perf_clock
-                                   ? thread->ticks.covered_ns + session.control->period_ns
-                                   : cpu_clock_read(0, CPU_EXACT);
+    uint64_t tick_ns = __atomic_load_n(&thread->buffer.entry->perf_tick_ns, __ATOMIC_RELAXED)
+                           ?: session.control->period_ns;
+    thread->ticks.covered_ns = thread->ticks.has_perf_clock ? thread->ticks.covered_ns + tick_ns
+                                                            : cpu_clock_read(0, CPU_EXACT);
     thread->ticks.has_perf_clock = true;
     thread->ticks.user_ns_since_perf = 0;
     __atomic_add_fetch(&thread->buffer.entry->perf_signals, 1, __ATOMIC_RELAXED);
-    return session.control->period_ns;
+    return tick_ns;
 }
 
 static void take_sample(struct sampled_thread *thread, const ucontext_t *context,
@@ -121,9 +122,11 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     arch_read_registers(context, &registers);
     uint64_t cpu_ns = cpu_clock_read(0, CPU_EXACT);
     __atomic_store_n(&thread->buffer.entry->signal_cpu_ns, cpu_ns, __ATOMIC_RELAXED);
-    uint64_t stride = nominal_ns ? snapshot_stride(snapshotter, &registers, nominal_ns) : 0;
-    if (nominal_ns)
-        nominal_ns = budget_admit(budget, stride, nominal_ns);
+    struct forecast stack = {0};
+    if (nominal_ns) {
+        stack = snapshot_foresee(snapshotter, &registers, nominal_ns);
+        nominal_ns = budget_admit(budget, stack, nominal_ns);
+    }
     if ((!nominal_ns && !touched.by_faults && !touched.in_huge) ||
         cpu_ns < thread->ticks.rests_until_ns)
         return;
@@ -136,11 +139,11 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     if (tick)
         *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched};
     buffer_end_sample(&thread->buffer);
-    if (stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
+    if (stack.stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
         return;
     uint64_t cost_ns = cpu_clock_read(0, CPU_EXACT) - cpu_ns;
-    if (stride > 1)
-        budget_charge(budget, stride, cost_ns, session.control->period_ns);
+    if (stack.stride > 1)
+        budget_charge(budget, stack, cost_ns, session.control->period_ns);
     /*
      * No budget foresees a chain that has a cycle just now. After that walk the next tick is due at
      * once, and would find the same chain for ever unless the thread is left to get on.

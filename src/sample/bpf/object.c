@@ -124,6 +124,7 @@ struct error *sampler_object_load(struct sampler_object *object, uint64_t period
     if (steps == MAP_FAILED)
         return error_errno(errno, "cannot map the BPF program's table of frames");
     object->steps = steps;
+    sampler_object_set_tick(object, period_ns);
     return attach_hooks(object);
 }
 
@@ -131,6 +132,11 @@ void sampler_object_set_paused(const struct sampler_object *object, bool paused)
 {
     bpf_map_update_elem(map_fd(object, ".data.paused"), &(uint32_t){0}, &(uint32_t){paused},
                         BPF_ANY);
+}
+
+void sampler_object_set_tick(const struct sampler_object *object, uint64_t tick_ns)
+{
+    bpf_map_update_elem(map_fd(object, ".data.tick"), &(uint32_t){0}, &tick_ns, BPF_ANY);
 }
 
 void sampler_object_deinit(struct sampler_object *object)

@@ -26,6 +26,9 @@ struct bpf_object *sampler_object_load_probes(const struct sampler_object *share
 
 void sampler_object_set_paused(const struct sampler_object *object, bool paused);
 
+/* The time that a tick stands for from now on. */
+void sampler_object_set_tick(const struct sampler_object *object, uint64_t tick_ns);
+
 void sampler_object_deinit(struct sampler_object *object);
 
 /* Fills in `query->name`. False if the kernel has no name for the address. */

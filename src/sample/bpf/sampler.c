@@ -8,6 +8,7 @@
 #include "sample/bpf/gc_probes.h"
 #include "sample/bpf/object.h"
 #include "sample/bpf/records.h"
+#include "sample/detuning.h"
 #include "sample/python/collections.h"
 #include "sample/python/task_survey.h"
 #include "sample/waits/lock_survey.h"
@@ -40,6 +41,8 @@ struct bpf_sampler {
     struct ring_buffer *ring;
     struct sampler_counters counted;
     uint64_t next_round_ns, next_renewal_ns, batch_end_ns;
+    uint64_t next_detuning_ns;
+    struct detuning detuning;
     uint64_t urgent_ns; /* the last time that the target had to be read promptly */
     struct ring_event last_exec;
     uint64_t drained_ns; /* a wait whose end is not known has lasted until then */
@@ -134,6 +137,14 @@ static void renew_clocks(struct bpf_sampler *self, uint64_t now_ns)
     error_destroy(error);
 }
 
+static void detune_clocks(struct bpf_sampler *self, uint64_t now_ns)
+{
+    detuning_advance(&self->detuning, self->base.options.period_ns);
+    cpu_clocks_set_period(&self->clocks, self->detuning.period_ns);
+    sampler_object_set_tick(&self->object, self->detuning.tick_ns);
+    self->next_detuning_ns = now_ns + detuning_interval(self->base.options.period_ns);
+}
+
 /* False if there is more. */
 static bool drain(struct bpf_sampler *self, uint64_t now_ns, uint64_t until_ns)
 {
@@ -178,6 +189,8 @@ static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld
         return now_ns;
     if (now_ns >= self->next_renewal_ns)
         renew_clocks(self, now_ns);
+    if (now_ns >= self->next_detuning_ns && !sampler->registry->is_paused)
+        detune_clocks(self, now_ns);
     uint64_t interval = round_interval(self, now_ns);
     /* A round that was planned while all was calm comes at once when it no longer is. */
     if (now_ns >= self->next_round_ns || self->next_round_ns > now_ns + 2 * interval) {
@@ -287,6 +300,8 @@ static void set_paused(struct source *source, bool paused)
         uint64_t now = clock_now();
         vector_for_each(thread, &sampler->registry->threads)
             bpf_waits_follow(&self->records.waits, *thread, true, now);
+        sampler_object_set_tick(&self->object, sampler->options.period_ns);
+        self->next_detuning_ns = now + detuning_interval(self->base.options.period_ns);
         sampler_object_set_paused(&self->object, false);
     }
     /* The timers cannot be turned off, as they also report the mappings. */
@@ -322,6 +337,7 @@ static struct error *start(struct bpf_sampler *self)
     self->base.outside.has_mapping_events = true;
     self->urgent_ns = clock_now();
     self->next_renewal_ns = self->urgent_ns + RENEWAL_INTERVAL_NS;
+    self->next_detuning_ns = self->urgent_ns + detuning_interval(self->base.options.period_ns);
     if (options->samples_faults)
         TRY(fault_events_open(&self->faults, self->object.fault_program));
     return cpu_clocks_open(&self->clocks, self->object.tick_program, options->period_ns);

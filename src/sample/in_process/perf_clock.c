@@ -9,6 +9,7 @@
 #include "abi/faults.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "sample/detuning.h"
 #include "sample/poll/ledger.h"
 #include "target/proc/rights.h"
 
@@ -36,6 +37,8 @@ struct perf_clock {
     uint64_t renewed_signals; /* the agent's count, as far as the credit has been made up for */
     bool is_resting;          /* closed for as long as the thread switches too often */
     uint64_t counted_ns, counted_switches;
+    struct detuning detuning;
+    uint64_t detuned_signals; /* the agent's count when the period was last set */
 };
 
 static void init_clock(void *state, struct thread *thread)
@@ -119,7 +122,8 @@ static void maintain(struct linked_thread *thread, struct perf_clock *clock, uin
                      uint64_t period, uint64_t signals)
 {
     if (!clock->is_tried) {
-        *clock = (struct perf_clock){.fd = start_clock(thread, event, period), true, signals};
+        *clock = (struct perf_clock){
+            .fd = start_clock(thread, event, period), true, signals, .detuned_signals = signals};
     } else if (clock->fd >= 0 && signals - clock->renewed_signals >= CREDIT_SIGNALS / 4) {
         ioctl(clock->fd, PERF_EVENT_IOC_REFRESH,
               MIN(signals - clock->renewed_signals, CREDIT_SIGNALS));
@@ -144,12 +148,25 @@ static void rest_if_switching(struct perf_clock *clock, const struct ledger *led
     clock->counted_switches = ledger->settled.switches;
 }
 
+static void detune(struct linked_thread *thread, struct perf_clock *clock, uint64_t period_ns,
+                   uint64_t signals)
+{
+    if (clock->fd >= 0 &&
+        signals - clock->detuned_signals >= detuning_interval(period_ns) / period_ns) {
+        detuning_advance(&clock->detuning, period_ns);
+        ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &clock->detuning.period_ns);
+        clock->detuned_signals = signals;
+    }
+    __atomic_store_n(&thread->entry->perf_tick_ns, clock->detuning.tick_ns, __ATOMIC_RELAXED);
+}
+
 void perf_clock_maintain(struct linked_thread *thread, uint64_t period_ns)
 {
     struct perf_clock *clock = thread_slot(thread->thread, &time_slot);
     rest_if_switching(clock, ledger_of(thread->thread));
-    maintain(thread, clock, PERF_COUNT_SW_TASK_CLOCK, period_ns,
-             __atomic_load_n(&thread->entry->perf_signals, __ATOMIC_RELAXED));
+    uint64_t signals = __atomic_load_n(&thread->entry->perf_signals, __ATOMIC_RELAXED);
+    maintain(thread, clock, PERF_COUNT_SW_TASK_CLOCK, period_ns, signals);
+    detune(thread, clock, period_ns, signals);
 }
 
 /* This event comes after the fault has been handled, so its signal interrupts nothing. */

@@ -150,7 +150,7 @@ static void poll_threads(struct poller *poller, uint64_t now_ns,
         uint64_t later_ns = clock_now();
         if (polled_waits_is_refused(thread)) { /* a stop would show nothing */
             sampler->outside.snapshot = (struct snapshot){0};
-            poller->stride = 1;
+            poller->stack = (struct forecast){.stride = 1};
             poller_record_running(poller, thread, false, later_ns);
         } else if (later_ns < now_ns + FRESH_POLL_NS || is_running(poller, thread, later_ns)) {
             sample(poller, thread, later_ns);
@@ -174,10 +174,10 @@ bool poller_wants_snapshot(struct poller *poller, struct thread *thread,
                            const struct registers *registers)
 {
     struct budget trial = *budget_of(thread);
-    poller->stride = trial.has_been_deep ? outside_foresee_stride(thread, registers,
-                                                                  poller->sampler.options.period_ns)
-                                         : 1;
-    return budget_admit(&trial, poller->stride, 1);
+    poller->stack = trial.has_been_deep ? outside_foresee_stack(thread, registers,
+                                                                poller->sampler.options.period_ns)
+                                        : (struct forecast){.stride = 1};
+    return budget_admit(&trial, poller->stack, 1);
 }
 
 void poller_record_running(struct poller *poller, struct thread *thread, bool leaves_wait,
@@ -198,7 +198,7 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     ledger_settle_running(thread, &schedule, stopped_ns, leaves_wait, read_ns);
     uint64_t tick_ns = ledger_take_cpu_time(thread, &schedule, leaves_wait);
     struct budget *budget = budget_of(thread);
-    uint64_t nominal_ns = tick_ns ? budget_admit(budget, poller->stride, tick_ns) : 0;
+    uint64_t nominal_ns = tick_ns ? budget_admit(budget, poller->stack, tick_ns) : 0;
     if (!nominal_ns)
         return;
     budget->has_been_deep |=

@@ -11,7 +11,7 @@ struct poller {
     uint64_t next_tick_ns;
     size_t active_threads; /* at the last tick */
     pid_list running;      /* at this one */
-    uint64_t stride;       /* of the thread that is being sampled; see abi/walk/budget.h */
+    struct forecast stack; /* of the thread that is being sampled; see abi/walk/budget.h */
 };
 
 /* The thread's slot. It stays zeroed unless the back end is a tracer. */

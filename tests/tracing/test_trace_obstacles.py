@@ -73,6 +73,7 @@ def test_values_are_read_without_a_forbidden_call(trace, python, how):
     ("rule", "leaves", "lost"),
     [
         ("getppid", 2, {}),
+        ("sched_getaffinity", 2, {}),
         (f"prctl:0:{PR_GET_NAME}", 2, {}),
         ("mprotect:2:7", 2, {}),
         ("mremap:1:0", 1, {"threads": 1}),

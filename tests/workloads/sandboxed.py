@@ -43,6 +43,11 @@ def leaf() -> float:
     return time.process_time()
 
 
+def descend(depth: int) -> float:
+    """Deep enough for the agent to ask how large the stack is."""
+    return descend(depth - 1) if depth else leaf()
+
+
 def main(how: str, rule: str, action: str, *command: str) -> None:
     install(how, rule)
     if action == "exec":
@@ -56,7 +61,7 @@ def main(how: str, rule: str, action: str, *command: str) -> None:
         assert os.system("echo shell") == 0
     if action == "work":
         leaf()
-        thread = threading.Thread(target=leaf)
+        thread = threading.Thread(target=descend, args=[20])
         thread.start()
         thread.join()
         import _decimal  # noqa: F401

@@ -52,5 +52,15 @@
         EXPECTED_CALL(sched_getaffinity, 0), EXPECTED_CALL(prlimit64, 0),                          \
         EXPECTED_CALL(mprotect, 0, 0, PROT_READ | PROT_WRITE | PROT_EXEC)
 
+/* Those of pthread_getattr_np, which reads /proc/self/maps for the main thread. */
+#define STACK_CALLS                                                                                \
+    ((const struct expected_call[]){EXPECTED_CALL(sched_getaffinity, 0),                           \
+                                    EXPECTED_CALL(prlimit64, 0),                                   \
+                                    EXPECTED_CALL(openat, AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),      \
+                                    EXPECTED_CALL(newfstatat, -1),                                 \
+                                    EXPECTED_CALL(read, -1),                                       \
+                                    EXPECTED_CALL(close, -1),                                      \
+                                    {0}})
+
 /* The agent has a slower way to do without this one. */
 #define VM_READ_CALLS ((const struct expected_call[]){EXPECTED_CALL(process_vm_readv, 0), {0}})

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "abi/trace/trace_calls.h"
 #include "agent/thread.h"
 
 enum {
@@ -26,16 +27,15 @@ static rlim_t read_limit(void)
     return limit.rlim_cur;
 }
 
-void c_stack_find(void)
+/* Leaves the bounds as they are if it fails. */
+static void read_bounds(void *context)
 {
+    (void)context;
     pthread_attr_t attributes;
     void *low;
     size_t size;
-    if (c_stack_size)
-        return;
-    c_stack_size = SIZE_MAX;
     found_limit = read_limit();
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (!sandbox_allows_all(STACK_CALLS) || pthread_getattr_np(pthread_self(), &attributes) != 0)
         return;
     if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
         c_stack_end = (uintptr_t)low + size;
@@ -44,17 +44,18 @@ void c_stack_find(void)
     pthread_attr_destroy(&attributes);
 }
 
+void c_stack_find(void)
+{
+    if (c_stack_size)
+        return;
+    c_stack_size = SIZE_MAX;
+    read_bounds(NULL);
+}
+
 static bool is_in_reserve(void)
 {
     uintptr_t left = agent_stack_pointer() - (c_stack_end - c_stack_size);
     return left < c_stack_size / RESERVE_SHARE + RESERVE_SIZE;
-}
-
-static void find_again(void *context)
-{
-    (void)context;
-    c_stack_end = c_stack_size = 0;
-    c_stack_find();
 }
 
 bool c_stack_is_nearly_full(void)
@@ -64,7 +65,7 @@ bool c_stack_is_nearly_full(void)
     /* A program that recurses deeply often raises the limit first. */
     struct agent_thread *thread = read_limit() != found_limit ? agent_hold() : NULL;
     if (thread) {
-        agent_thread_call_out(thread, find_again, NULL);
+        agent_thread_call_out(thread, read_bounds, NULL);
         agent_release(thread);
     }
     return is_in_reserve();

@@ -38,7 +38,7 @@ struct agent_ring {
     bool is_scratch;        /* pyweft does not read it; see python/calibration.h */
     uint64_t waiting_since; /* for room, in the current ring_put; or 0 */
     struct ring_speed {     /* see python/speed.h */
-        uint64_t next_head, probe_ticks, percent;
+        uint64_t next_head, probe_ticks, percent, probes;
     } speed;
 };
 

@@ -8,6 +8,8 @@ enum {
     /* Less than the ring's stride, since the hooks' fast paths are left only at those. */
     PROBE_INTERVAL = 48 << 10,
     CHANGE_SHARE = 12, /* a change by less than one part in this many is not reported */
+    /* It is repeated after this many probes, since a pause or --last may have dropped it. */
+    REPEAT_PROBES = 16,
     PERCENT_LIMIT = 400,
 };
 
@@ -39,15 +41,20 @@ void speed_check_now(struct agent_thread *thread)
     bool is_first = !speed->next_head;
     speed->next_head = thread->ring.head + PROBE_INTERVAL;
     /* Native hooks may have been put into the probe's function. */
-    if (is_first || !reference_ticks || thread->ring.is_scratch || agent.has_native_calls)
+    if (is_first || !reference_ticks || thread->ring.is_scratch ||
+        agent.settings.options & TRACE_PATCH)
         return;
     /* An interrupt only ever adds time, and hardly ever to two probes in a row. */
+    bool was_calling_out = thread->is_calling_out;
+    thread->is_calling_out = true; /* the interpreter may be built with -pg */
     uint64_t ticks = speed_probe(), earlier = speed->probe_ticks;
+    thread->is_calling_out = was_calling_out;
     speed->probe_ticks = ticks;
     uint64_t percent = 100 * (earlier < ticks ? earlier : ticks) / reference_ticks;
     uint64_t change =
         percent > speed->percent ? percent - speed->percent : speed->percent - percent;
-    if (change * CHANGE_SHARE <= speed->percent || percent > PERCENT_LIMIT)
+    bool is_due = ++speed->probes % REPEAT_PROBES == 0 || change * CHANGE_SHARE > speed->percent;
+    if (!is_due || percent > PERCENT_LIMIT)
         return;
     struct trace_event event = {.numbers = {(int64_t)percent}};
     struct trace_record record = {trace_ticks(), EVENT_OF_SPEED, TRACE_EVENT, 0, sizeof event};

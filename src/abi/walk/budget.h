@@ -21,10 +21,12 @@ enum {
     /*
      * Work at the bottom of a recursion has one depth, and the way there has all. Counting them
      * mostly apart keeps their shares as exact as if every tick had been sampled. That is done only
-     * for short strides, since each class holds back some time.
+     * for short strides, and once the thread has had many deep samples, since each class holds back
+     * some time.
      */
     BUDGET_DEPTH_GROUPS = 4,
     BUDGET_GROUPED_RANGES = 4,
+    BUDGET_UNGROUPED_SAMPLES = 48,
     BUDGET_CLASSES = BUDGET_GROUPED_RANGES * (BUDGET_DEPTH_GROUPS - 1) + BUDGET_RANGES,
 };
 
@@ -34,6 +36,7 @@ struct budget {
     /* A sample had a stride above 1. Only from then on is the depth worth reading beforehand. */
     uint64_t has_been_deep;
     uint64_t charged_ns; /* for copying a deep stack, and not yet taken off the next tick */
+    uint64_t deep_samples;
     struct budget_class {
         uint64_t ticks, ns; /* that were skipped */
     } classes[BUDGET_CLASSES];
@@ -64,7 +67,7 @@ abi_inline struct budget_class *budget_class_of(struct budget *budget, struct fo
     for (uint64_t rest = stack.stride - 1; rest && index < BUDGET_RANGES - 1; rest >>= 1)
         index++;
     uint64_t group = stack.depth % BUDGET_DEPTH_GROUPS;
-    if (index < BUDGET_GROUPED_RANGES && group)
+    if (index < BUDGET_GROUPED_RANGES && group && budget->deep_samples >= BUDGET_UNGROUPED_SAMPLES)
         index += BUDGET_RANGES + (group - 1) * BUDGET_GROUPED_RANGES;
     abi_opaque(index);
     return &budget->classes[index < BUDGET_CLASSES ? index : 0];
@@ -107,5 +110,6 @@ abi_inline uint64_t budget_admit(struct budget *budget, struct forecast stack, u
     tick_ns += class->ns;
     budget->reserved_ns -= class->ns;
     *class = (struct budget_class){0};
+    budget->deep_samples++;
     return tick_ns;
 }

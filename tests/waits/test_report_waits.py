@@ -120,6 +120,10 @@ def test_a_descriptor_that_was_reused_before_the_attach_is_not_named(attach, pro
     assert {each: names[each] for each in orphans} == {each: {None} for each in orphans}
     assert names["intact"] == {peer}
 
+    target = processes.start_ready(python, PEERS, "abandoned")
+    wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 1, "one thread is left")
+    assert set(named_time(attach(target.pid, 0.3))["abandoned"]) == {None}
+
 
 @on_default_backends
 def test_a_hung_process_names_its_peer_and_exports_keep_it(attach, pyweft, processes, python):

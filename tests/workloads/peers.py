@@ -3,6 +3,7 @@
 kinds          one wait on each kind, each in a function of its own
 hung           a poll that never ends, once a profiler may attach
 orphaned       waits whose descriptors another thread has closed and used again, and one intact
+abandoned      the same for the only thread that is left
 split SECONDS  a fast and a slow server behind one line, with brief waits, in spans if it can
 reuse SECONDS  the same on new connections, which all get one descriptor's number
 """
@@ -227,6 +228,22 @@ def orphaned():
     print(name_of(old), flush=True)
     await_profiler()
     threading.Event().wait()
+
+
+def abandoned():
+    old, new = listen(), listen()
+    client, other = connect(old), connect(new)
+
+    number = client.fileno()
+
+    def replace():
+        await_descriptor_call(os.getpid())
+        client.close()
+        os.dup2(other.fileno(), number)
+        await_profiler()
+
+    threading.Thread(target=replace).start()
+    client.recv(1)
 
 
 def await_descriptor_call(tid):

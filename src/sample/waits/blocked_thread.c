@@ -116,7 +116,8 @@ enum wait_result wait_read(struct outside *outside, struct thread *thread,
     bool is_named =
         !reading->skips_descriptors && thread_read_descriptors(thread, &call, &descriptors);
     outside_copy(outside, thread, &call.registers);
-    is_named = is_named && !descriptor_is_replaced(thread, &call, &outside->snapshot, &descriptors);
+    is_named = is_named && !descriptor_is_replaced(thread, &reading->schedule, &call,
+                                                   &outside->snapshot, &descriptors);
     if (!thread_has_stayed(thread, &reading->schedule, &call))
         return WAIT_MOVED;
 

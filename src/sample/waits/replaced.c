@@ -27,7 +27,8 @@ static bool sleeps_on_pipe(const struct thread *thread)
 static bool is_live_socket(const struct objects *objects, uint64_t object)
 {
     struct object_type type;
-    bool has_type = object_field(objects, object, 0) && object_type_of(objects, object, &type);
+    bool is_freed = !objects->python->free_threaded && !object_field(objects, object, 0);
+    bool has_type = !is_freed && object_type_of(objects, object, &type);
     for (int i = 0; has_type && i < BASE_LIMIT; i++) {
         if (strcmp(type.name, "_socket.socket") == 0)
             return true;
@@ -63,10 +64,20 @@ static bool is_in_closed_socket(const struct thread *thread, const struct snapsh
     return has_closed;
 }
 
-bool descriptor_is_replaced(const struct thread *thread, const struct blocked_call *call,
-                            const struct snapshot *snapshot, const struct descriptors *now)
+/* A thread that has ended since may have closed the descriptor of the first wait that is read. */
+static bool may_have_had_company(struct thread *thread, const struct schedule *schedule)
 {
-    if (thread->process->threads.size < 2 || now->count != 1 || now->use == USES_LOCK)
+    static const struct slot_type type = {sizeof(uint64_t), .is_permanent = true};
+    uint64_t *first_switches = thread_slot(thread, &type);
+    *first_switches = *first_switches ?: schedule->switches;
+    return *first_switches == schedule->switches || thread->process->known_threads.size > 1;
+}
+
+bool descriptor_is_replaced(struct thread *thread, const struct schedule *schedule,
+                            const struct blocked_call *call, const struct snapshot *snapshot,
+                            const struct descriptors *now)
+{
+    if (!may_have_had_company(thread, schedule) || now->count != 1 || now->use == USES_LOCK)
         return false;
     if (now->use == USES_FIRST && sleeps_on_pipe(thread))
         return !S_ISFIFO(now->list[0].mode);

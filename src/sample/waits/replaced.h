@@ -10,5 +10,6 @@
 #include "unwind/snapshot.h"
 
 /* `snapshot` has the blocked thread's stack, and `now` is what its descriptors stand for. */
-bool descriptor_is_replaced(const struct thread *thread, const struct blocked_call *call,
-                            const struct snapshot *snapshot, const struct descriptors *now);
+bool descriptor_is_replaced(struct thread *thread, const struct schedule *schedule,
+                            const struct blocked_call *call, const struct snapshot *snapshot,
+                            const struct descriptors *now);

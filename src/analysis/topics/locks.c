@@ -22,6 +22,8 @@ typedef VECTOR(struct sighting) sighting_list;
 DEFINE_ORDER(compare_sightings, struct sighting,
              COMPARE(a->waiter, b->waiter) ?: COMPARE(a->time_ns, b->time_ns))
 
+DEFINE_ORDER(compare_times, struct sighting, COMPARE(a->time_ns, b->time_ns))
+
 static void read_sightings(const struct view *view, sighting_list *sightings)
 {
     const struct capture *capture = view->capture;
@@ -96,7 +98,7 @@ static void blame(struct lock_analysis *locks, const struct view *view,
                                  sighting->weight_ns / weights[sighting->row]);
         /* Threads at one line are taken together. Without a line, each is a holder of its own. */
         site_id line = waiting_line(view, sighting->stack);
-        struct row_key key = {{0, line, line ? 0 : sighting->pid, line ? 0 : sighting->tid}};
+        struct row_key key = {{0, line, line ? 0 : sighting->pid, line ? 0 : sighting->tid ?: sighting->pid}};
         add_holder(&locks->holders, key, sighting, ns);
         key.parts[0] = sighting->row;
         add_holder(&locks->blames, key, sighting, ns);
@@ -125,6 +127,7 @@ void lock_analysis_init(struct lock_analysis *locks, const struct view *view)
                  !wait_is_idle(&view->waits, &sample))
             locks->other_ns += sample.weight_ns;
     }
+    vector_sort(&sightings, compare_times);
     blame(locks, view, &sightings);
     rows_sort(&locks->lines);
     rows_sort_in_groups(&locks->line_threads);

@@ -55,11 +55,11 @@ static struct str text_of(struct table *table, const struct explained_line *line
 
 static void put_call(const struct explained_lines *lines, node_id call, struct buffer *out)
 {
-    explained_put_callee(lines, call, out);
+    explained_put_callee(lines, call, false, out);
     node_id hot_spot = explained_hot_spot(lines, call);
     if (hot_spot) {
         text_put(out, " > ");
-        explained_put_callee(lines, hot_spot, out);
+        explained_put_callee(lines, hot_spot, false, out);
     }
 }
 
@@ -76,7 +76,7 @@ static void put_reason(const struct table *table, const struct explained_line *l
     if (first < node->self && first < node->total / 3)
         text_put(out, site_get(&table->view->sites, line->site)->file.size ? "itself" : "");
     else if (cause)
-        explained_put_callee(lines, node->first_child, out);
+        explained_put_callee(lines, node->first_child, false, out);
     else
         put_call(lines, node->first_child, out);
     if (cause)

@@ -12,7 +12,7 @@ static void json_total(struct json *json, const struct view *view, uint64_t amou
 static void json_callee(struct json *json, const struct explained_lines *lines, node_id id)
 {
     cleanup(buffer_deinit) struct buffer name = {0};
-    explained_put_callee(lines, id, &name);
+    explained_put_callee(lines, id, true, &name);
     json_str(json, "name", buffer_str(&name));
     json_total(json, lines->view, call_tree_node(&lines->callees, id)->total);
 }
@@ -46,7 +46,7 @@ static void json_lines(struct json *json, const char *key, const struct explaine
         const struct function *function = site_function(&view->sites, line->site);
         json_begin_object(json, NULL);
         site_put_json_line(site_get(&view->sites, line->site), json);
-        json_str(json, "function", function->name);
+        json_str(json, "function", function_whole_name(function));
         json_known_str(json, "module", function->module);
         json_str(json, "source", source_cache_line(&sources, view, line->site));
         json_total(json, view, line->amount);

@@ -144,6 +144,13 @@ def test_a_long_template_is_shortened_and_shown_with_its_library(pyweft):
     assert f"{short}  loops.h:7 in fast.so" in pyweft.output("report")
     assert name in pyweft.output("report", "--full-filenames")
 
+    capture = Synthetic().add([py("f"), native(name, EXTENSION)], 50)
+    capture.add([py("f"), native(name, EXTENSION)], 50, "blocked", syscall="read").save(pyweft)
+    (line,) = json.loads(pyweft.output("report", "--waits", "--json"))["lines"]
+    assert [frame["name"] for frame in line["frames"]] == ["f", name]
+    assert short not in pyweft.output("report", "--by", "process", "--json")
+    assert short not in pyweft.output("explain", "--json")
+
 
 def test_gaps_stay(pyweft):
     names = ["[native frames missing]", "[depth limit]", "[Python frames missing]"]

@@ -169,11 +169,13 @@ node_id explained_hot_spot(const struct explained_lines *lines, node_id call)
     return found;
 }
 
-void explained_put_callee(const struct explained_lines *lines, node_id node, struct buffer *out)
+void explained_put_callee(const struct explained_lines *lines, node_id node, bool is_whole,
+                          struct buffer *out)
 {
     const struct function *function = callee_function(lines, node);
     if (!is_module_body(function)) {
-        buffer_put(out, function->name.data, function->name.size);
+        struct str name = is_whole ? function_whole_name(function) : function->name;
+        buffer_put(out, name.data, name.size);
         return;
     }
     text_put(out, "import ");

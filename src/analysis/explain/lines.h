@@ -40,8 +40,10 @@ void explained_lines_deinit(struct explained_lines *lines);
 /* The deepest named function that has a good part of a call's amount; or 0 for the call itself. */
 node_id explained_hot_spot(const struct explained_lines *lines, node_id call);
 
-/* Appends the name of a node of `callees`. The body of a module is "import NAME". Not escaped. */
-void explained_put_callee(const struct explained_lines *lines, node_id node, struct buffer *out);
+/* Appends the short or whole name of a node of `callees`. The body of a module is "import NAME".
+ * Not escaped. */
+void explained_put_callee(const struct explained_lines *lines, node_id node, bool is_whole,
+                          struct buffer *out);
 
 /* The innermost own site of a node of the view's stacks, or 0. */
 site_id own_site_of(const struct view *view, node_id id);

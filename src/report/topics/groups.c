@@ -49,7 +49,7 @@ static void begin_function(const struct table *table, function_id id, uint64_t n
 {
     struct json *json = table->report->json;
     json_begin_object(json, "function");
-    json_str(json, "name", function_of(table, id)->name);
+    json_str(json, "name", function_whole_name(function_of(table, id)));
     json_known_str(json, "file", function_of(table, id)->file);
     json_uint(json, "work_ns", ns);
 }

@@ -229,7 +229,7 @@ static void json_table(const struct topic_report *report, const struct usage *us
         const struct line_usage *line = &table->lines.data[i];
         json_begin_object(json, NULL);
         site_put_json_line(site_get(sites, line->site), json);
-        json_str(json, "function", site_function(sites, line->site)->name);
+        json_str(json, "function", function_whole_name(site_function(sites, line->site)));
         json_estimate(json, line->bytes, kind == USAGE_GROWTH);
         if (kind != USAGE_GROWTH && kind != USAGE_TOUCHED)
             json_uint(json, "blocks", (uint64_t)llround(line->objects));

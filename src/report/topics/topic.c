@@ -153,7 +153,7 @@ void json_frames(const struct topic_report *report, const char *key, stack_id st
         const struct function *function = site_function(&view->sites, id);
         json_begin_object(json, NULL);
         json_string(json, "kind", category_kind_name(function->category));
-        json_str(json, "name", function->name);
+        json_str(json, "name", function_whole_name(function));
         json_known_str(json, "module", function->module);
         site_put_json_line(site_get(&view->sites, id), json);
         json_flag(json, "inlined", site_get(&view->sites, id)->inlined);
@@ -166,7 +166,8 @@ void json_frames(const struct topic_report *report, const char *key, stack_id st
 void json_site(const struct topic_report *report, site_id site, stack_id stack)
 {
     if (site) {
-        json_str(report->json, "name", site_function(&report->view->sites, site)->name);
+        json_str(report->json, "name",
+                 function_whole_name(site_function(&report->view->sites, site)));
         site_put_json_line(site_get(&report->view->sites, site), report->json);
     }
     json_frames(report, "frames", stack);

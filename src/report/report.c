@@ -280,11 +280,6 @@ struct error *report_print(const struct capture *capture, const struct report_op
     profile_init(&report.profile, capture, &options->view,
                  options->tree || options->callers ? TREE_WHOLE : TREE_NONE);
     TRY(check_sort(options, &report.profile.view));
-    /* Imports and lines are timed as they were traced, and so must their total be. */
-    if (options->imports || options->lines) {
-        report.profile.total += report.profile.overhead_ns;
-        report.profile.overhead_ns = 0;
-    }
     if (options->imports)
         return show_imports(&report);
     if (options->lines && report.profile.view.shows_calls)

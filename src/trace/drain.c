@@ -72,17 +72,18 @@ static void take_thread_name(const struct trace_session *session, struct traced_
 static void take_call_costs(struct trace_session *session, struct traced_process *process,
                             struct str payload)
 {
-    struct trace_call_cost costs[DEFINE_KIND_COUNT];
+    struct trace_costs costs;
     if (payload.size != sizeof costs)
         return;
-    memcpy(costs, payload.data, sizeof costs);
+    memcpy(&costs, payload.data, sizeof costs);
     for (size_t i = 0; i < DEFINE_KIND_COUNT; i++) {
-        process->call_costs[i == DEFINE_PYTHON ? CALLEE_PYTHON : CALLEE_C_CALLABLE] =
+        process->costs.calls[i == DEFINE_PYTHON ? CALLEE_PYTHON : CALLEE_C_CALLABLE] =
             (struct capture_call_cost){
-                (uint32_t)timebase_duration_ns(&session->timebase, costs[i].inside),
-                (uint32_t)timebase_duration_ns(&session->timebase, costs[i].outside),
+                (uint32_t)timebase_duration_ns(&session->timebase, costs.calls[i].inside),
+                (uint32_t)timebase_duration_ns(&session->timebase, costs.calls[i].outside),
             };
     }
+    process->costs.line_ns = (uint32_t)timebase_duration_ns(&session->timebase, costs.line);
     trace_describe_process(process);
 }
 

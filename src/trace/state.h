@@ -36,7 +36,7 @@ struct traced_process {
     pid_t pid;
     uint32_t image;
     string_id command, python_version;
-    struct capture_call_cost call_costs[CALLEE_KIND_COUNT];
+    struct capture_costs costs;
     struct traced_process *forked_from; /* or NULL */
     struct address_space space;         /* as of the last trace_find_code */
     struct process *record;             /* in the registry; valid while it has threads */

@@ -52,8 +52,7 @@ const struct mapping *trace_find_code(struct trace_session *session, struct trac
 
 void trace_describe_process(struct traced_process *process)
 {
-    memcpy(process->record->description.call_costs, process->call_costs,
-           sizeof process->call_costs);
+    process->record->description.costs = process->costs;
     process_describe(process->record, process->command, process->python_version);
 }
 
@@ -105,9 +104,9 @@ static struct traced_process *add_process(struct trace_session *session,
     process->forked_from = map_get_pointer(&session->images, slot->forked_image);
     /* A native call costs at least its two readings of the clock. */
     uint32_t reading_ns = session->timebase.reading_ns;
-    process->call_costs[CALLEE_NATIVE] = (struct capture_call_cost){reading_ns, reading_ns};
+    process->costs.calls[CALLEE_NATIVE] = (struct capture_call_cost){reading_ns, reading_ns};
     if (process->forked_from) {
-        memcpy(process->call_costs, process->forked_from->call_costs, sizeof process->call_costs);
+        process->costs = process->forked_from->costs;
         process->command = process->forked_from->command;
         process->python_version = process->forked_from->python_version;
     }

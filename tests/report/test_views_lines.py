@@ -3,7 +3,7 @@
 import json
 
 from support.pyweft import error_line
-from support.synthetic import Call, Line, function, native, small_program, trace
+from support.synthetic import Call, Line, Synthetic, function, native, small_program, trace
 
 
 def lined_trace():
@@ -26,6 +26,42 @@ def test_hits_and_time_by_line(pyweft):
     assert "HITS" in pyweft.output("report", "--lines")
     assert "only a flat table" in error_line(pyweft.run("report", "--lines", "--tree"), 1)
     assert pyweft.capture().functions()["walk"]["self_ns"] == 90
+
+
+def costly(*costs):
+    """The costs are for Python functions, C callables and native calls, the cgroup, and a line."""
+    capture = Synthetic("agent", 0)
+    return capture, capture.thread(200, capture.process(200, "python3", costs=costs))
+
+
+def test_the_cost_of_lines_and_calls_is_left_out(pyweft):
+    capture, thread = costly(0, 0, 3, 7, 0, 0, 0, 20)
+    steps = [Line(100, 2), Line(130, 3), Call(native("len", None), 170, 180), Line(200, 4)]
+    capture.event("call_costs", 1100, 0, thread=thread, percent=50)
+    steps += [Line(1200, 2), Line(1230, 4)]
+    capture.calls(Call(function("work"), 0, 1300, steps), thread=thread).save(pyweft)
+    report = json.loads(pyweft.output("report", "--lines", "--json"))
+    assert {r["line"]: (r["self_ns"], r["total_ns"]) for r in report["lines"]} == {
+        2: (10 + 20, 30),
+        3: (70 - 20 - 10, 40),
+        4: (980 + 60, 1040),
+    }
+    assert (report["total_ns"], report["overhead_ns"]) == (1210, 90)
+    assert pyweft.capture().functions()["work"]["total_ns"] == 1210
+    assert pyweft.capture().functions("--hide", "len")["work"]["self_ns"] == 1210
+
+
+def test_the_cost_of_calls_is_left_out_of_imports(pyweft):
+    capture, thread = costly(10, 0)
+    calls = [Call(function("small"), at, at + 15) for at in (50, 110, 210, 230, 400, 700)]
+    capture.calls(Call(function("main"), 0, 1000, calls), thread=thread)
+    capture.event("import", 100, 500, thread=thread, module="json")
+    capture.event("import", 200, 100, thread=thread, module="re").save(pyweft)
+    rows = json.loads(pyweft.output("report", "--imports", "--json"))["imports"]
+    assert [(r["name"], r["self_ns"], r["total_ns"]) for r in rows] == [
+        ("json", 380, 460),
+        ("re", 80, 80),
+    ]
 
 
 def test_lines_in_replay_and_jsonl(pyweft):

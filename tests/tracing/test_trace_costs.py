@@ -123,3 +123,22 @@ def test_the_cost_of_each_call_is_measured_and_left_out(trace, pyweft, python):
         record["type"] == "event" and record["name"] == "gc"
         for record in capture.export("--filter", "collects")
     )
+
+
+LINES = """
+def count():
+    for i in range(100_000):
+        last = i
+count()
+"""
+
+
+@on_pythons("3.8", "3.10", "system", "3.13", "3.14t")
+def test_the_cost_of_each_line_is_measured_and_left_out(trace, pyweft, python):
+    capture = trace(python, "-c", LINES, options=["-F", "count", "--lines"])
+    report = json.loads(pyweft.output("report", "--lines", "--json"))
+    assert {row["line"]: row["hits"] for row in report["lines"]} == {3: 100_001, 4: 100_000}
+    assert report["overhead_ns"] > 200_000 * 5
+    (call,) = trees(capture.export("-D", 1))
+    assert report["total_ns"] + report["overhead_ns"] == call.duration_ns
+    assert sum(row["self_ns"] for row in report["lines"]) <= report["total_ns"]

@@ -30,7 +30,7 @@ enum trace_record_kind {
     TRACE_LINE,        /* the innermost open call starts line `function` */
     TRACE_EVENT,       /* `function` is an enum trace_event_kind. Payload: a trace_event */
     TRACE_THREAD_NAME, /* payload: its name in `threading`, or a new one for thread `function` */
-    TRACE_CALL_COSTS,  /* payload: a trace_call_cost for each enum trace_definition_kind */
+    TRACE_CALL_COSTS,  /* payload: a trace_costs */
     /* The coroutine `function` begins its first step, or ends its last. Payload: its frame's
      * address. */
     TRACE_COROUTINE_START,
@@ -87,6 +87,11 @@ enum trace_definition_kind {
 /* The ticks that tracing adds to a call: between its entry and its exit, and around those. */
 struct trace_call_cost {
     uint32_t inside, outside;
+};
+
+struct trace_costs {
+    struct trace_call_cost calls[DEFINE_KIND_COUNT];
+    uint32_t line; /* the ticks added to each TRACE_LINE, which `calls` leave out */
 };
 
 /* The name and the file follow, in UTF-8. */

@@ -16,17 +16,26 @@ enum {
 /* Each kind of callee has a loop of its own, which the interpreter can specialise for it. */
 static const char source[] = "def f(x): return x\n"
                              "def python_loop():\n"
-                             "    for x in (0,) * 64: f(x); f(x); f(x); f(x)\n"
+                             "    for x in (0,) * 64:\n"
+                             "        f(x); f(x); f(x); f(x)\n"
                              "def c_loop():\n"
-                             "    for x in (0,) * 64: c(x); c(x); c(x); c(x)\n";
-static const char *const loops[DEFINE_KIND_COUNT] = {
+                             "    for x in (0,) * 64:\n"
+                             "        c(x); c(x); c(x); c(x)\n"
+                             "def line_loop():\n"
+                             "    for x in (0,) * 64:\n"
+                             "        y = x\n"
+                             "        x = y\n"
+                             "        y = x\n";
+static const char *const loops[LOOP_COUNT] = {
     [DEFINE_PYTHON] = "python_loop",
     [DEFINE_CALLABLE] = "c_loop",
+    [LINE_LOOP] = "line_loop",
 };
 
 struct timing {
     uint64_t whole;  /* ticks for a round */
     uint64_t inside; /* of those, between the callee's entries and its exits */
+    uint64_t lines, lines_inside;
 };
 
 static void *identity(void *self, void *argument)
@@ -46,21 +55,22 @@ static bool succeeded(void *result)
     return python_succeeded(result);
 }
 
-static uint64_t ticks_inside_callee(const struct agent_ring *ring)
+static void read_records(const struct agent_ring *ring, struct timing *timing)
 {
-    uint64_t inside = 0, entered = 0;
+    uint64_t entered = 0;
     for (uint64_t at = 0; at < ring->head && ring->head < TRACE_RING_SIZE;) {
         const struct trace_record *record = (const void *)(ring->data + at);
         if (record->kind == TRACE_PADDING)
             break;
         if (record->kind == TRACE_EXIT && entered)
-            inside += record->ticks - entered;
+            timing->inside += record->ticks - entered;
+        timing->lines += record->kind == TRACE_LINE;
+        timing->lines_inside += record->kind == TRACE_LINE && entered;
         if (record->kind <= TRACE_EXIT)
             entered =
                 record->kind == TRACE_ENTER && record->function == CALLEE_ID ? record->ticks : 0;
         at += trace_record_span(record->size);
     }
-    return inside;
 }
 
 /*
@@ -83,11 +93,11 @@ static bool run(struct agent_thread *thread, uint8_t *scratch, void *globals, co
     uint64_t start = trace_ticks();
     void *result = name ? api->call_with(loop, NULL)
                         : api->run_string(source, FILE_INPUT, globals, globals, NULL);
-    timing->whole = trace_ticks() - start;
+    *timing = (struct timing){.whole = trace_ticks() - start};
 
     agent_hold();
     thread->is_calling_out = true;
-    timing->inside = ticks_inside_callee(&thread->ring);
+    read_records(&thread->ring, timing);
     if (thread->ring.is_scratch) /* unless a finalizer has forked */
         thread->ring = real;
     return succeeded(result);
@@ -127,9 +137,14 @@ static void give_id(void *globals, const char *name, uint32_t id)
               (struct trace_function){id, CALL_MARK_ONLY, flags});
 }
 
+static size_t loop_count(void)
+{
+    return agent.settings.options & TRACE_LINES ? LOOP_COUNT : LINE_LOOP;
+}
+
 static void give_ids(const struct calibration *calibration)
 {
-    for (size_t kind = 0; kind < DEFINE_KIND_COUNT; kind++)
+    for (size_t kind = 0; kind < loop_count(); kind++)
         give_id(calibration->globals, loops[kind], LOOP_ID);
     give_id(calibration->globals, "f", CALLEE_ID);
     table_put(mix_key(&identity_definition, identity_definition.name),
@@ -162,7 +177,7 @@ void calibration_begin(struct agent_thread *thread, struct calibration *calibrat
     struct timing timing;
     bool is_valid = scratch && run(thread, scratch, globals, NULL, &timing);
     calibration->probe_ticks = least_of_two_probes();
-    for (size_t kind = 0; is_valid && kind < DEFINE_KIND_COUNT; kind++) {
+    for (size_t kind = 0; is_valid && kind < loop_count(); kind++) {
         is_valid = time_rounds(thread, scratch, calibration, kind, &timing);
         calibration->plain_ticks[kind] = timing.whole;
     }
@@ -181,21 +196,26 @@ void calibration_end(struct agent_thread *thread, struct calibration *calibratio
 {
     if (!calibration->globals)
         return;
-    struct trace_call_cost costs[DEFINE_KIND_COUNT] = {0};
+    struct trace_costs costs = {0};
     uint8_t *scratch = function_table ? agent_map(TRACE_RING_SIZE) : NULL;
     if (scratch)
         give_ids(calibration);
+    struct timing traced;
+    if (scratch && loop_count() > LINE_LOOP &&
+        time_rounds(thread, scratch, calibration, LINE_LOOP, &traced) && traced.lines)
+        costs.line = excess(traced.whole, calibration->plain_ticks[LINE_LOOP]) / traced.lines;
     for (size_t kind = 0; scratch && kind < DEFINE_KIND_COUNT; kind++) {
-        struct timing traced;
         if (!time_rounds(thread, scratch, calibration, kind, &traced) || !traced.inside)
             continue;
         /* A call of so small a function is taken to spend half of its own time in the callee. */
-        uint64_t plain = calibration->plain_ticks[kind], added = excess(traced.whole, plain);
-        uint64_t outside = excess(added, excess(traced.inside, plain / 2));
-        costs[kind] = (struct trace_call_cost){(added - outside) / CALLS, outside / CALLS};
+        uint64_t plain = calibration->plain_ticks[kind];
+        uint64_t added = excess(traced.whole, plain + traced.lines * costs.line);
+        uint64_t outside =
+            excess(added, excess(traced.inside, plain / 2 + traced.lines_inside * costs.line));
+        costs.calls[kind] = (struct trace_call_cost){(added - outside) / CALLS, outside / CALLS};
     }
     agent_unmap(scratch, TRACE_RING_SIZE);
     drop(calibration);
     speed_set_reference(calibration->probe_ticks);
-    ring_put(thread, (struct trace_record){.kind = TRACE_CALL_COSTS, .size = sizeof costs}, costs);
+    ring_put(thread, (struct trace_record){.kind = TRACE_CALL_COSTS, .size = sizeof costs}, &costs);
 }

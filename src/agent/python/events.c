@@ -4,6 +4,7 @@
 #include "agent/python/nanobind_calls.h"
 #include "agent/python/object.h"
 #include "agent/python/providers.h"
+#include "agent/python/speed.h"
 
 enum {
     NAME_SIZE = 512,
@@ -107,6 +108,7 @@ static void take_line(void *code, int line)
     struct agent_thread *thread = agent_hold();
     if (!thread)
         return;
+    speed_check(thread);
     void *frame = python_current_frame(python_thread_state(thread));
     if (!is_frame_of(thread->top, frame))
         python_follow(thread, frame);

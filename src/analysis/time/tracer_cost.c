@@ -10,7 +10,7 @@ void tracer_cost_init(struct tracer_cost *cost, const struct view *view, thread_
     size_t count = events->cost_changes.size;
     *cost = (struct tracer_cost){
         .view = view,
-        .stated_costs = capture->processes.data[capture->threads.data[thread].process].call_costs,
+        .stated_costs = &capture->processes.data[capture->threads.data[thread].process].costs,
         .next_change = partition_point(i, count, changes[i].thread < thread),
         .end_change = partition_point(i, count, changes[i].thread <= thread),
         .shares = xcalloc(capture->frames.size, sizeof *cost->shares),
@@ -18,7 +18,7 @@ void tracer_cost_init(struct tracer_cost *cost, const struct view *view, thread_
         .next_event = events->starts[thread],
         .end_event = events->starts[thread + 1],
     };
-    memcpy(cost->costs, cost->stated_costs, sizeof cost->costs);
+    cost->costs = *cost->stated_costs;
     call_reader_init(&cost->reader, capture, thread);
     vector_push(&cost->open, (struct debtor){0});
 }
@@ -74,6 +74,11 @@ void tracer_cost_take_events(struct tracer_cost *cost, uint64_t until_ns)
         cost->next_event_ns = UINT64_MAX;
 }
 
+static uint32_t scaled(uint32_t ns, const struct cost_change *change)
+{
+    return (uint32_t)(((uint64_t)ns * change->percent + 50) / 100);
+}
+
 void tracer_cost_take_changes(struct tracer_cost *cost, uint64_t until_ns)
 {
     static const enum callee_kind kinds[] = {CALLEE_PYTHON, CALLEE_C_CALLABLE};
@@ -83,12 +88,11 @@ void tracer_cost_take_changes(struct tracer_cost *cost, uint64_t until_ns)
         if (change->time_ns >= until_ns)
             return;
         for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-            struct capture_call_cost stated = cost->stated_costs[kinds[i]];
-            cost->costs[kinds[i]] = (struct capture_call_cost){
-                (uint32_t)(((uint64_t)stated.inside_ns * change->percent + 50) / 100),
-                (uint32_t)(((uint64_t)stated.outside_ns * change->percent + 50) / 100),
-            };
+            struct capture_call_cost stated = cost->stated_costs->calls[kinds[i]];
+            cost->costs.calls[kinds[i]] = (struct capture_call_cost){
+                scaled(stated.inside_ns, change), scaled(stated.outside_ns, change)};
         }
+        cost->costs.line_ns = scaled(cost->stated_costs->line_ns, change);
     }
     cost->next_change_ns = UINT64_MAX;
 }

@@ -2,9 +2,10 @@
  * How much of one thread's time was the tracer's own, up to any moment. That does not depend on
  * what a view shows, so the parts of a trace add up to the whole, however it is divided.
  *
- * Each call owes what the agent has measured for its kind, at the CPU's speed of that moment. It
- * pays from the start of its next stretch of running time, and goes on in later ones if that is too
- * short. A wait for room in the ring is all the tracer's, and so is a share of each preemption.
+ * Each call owes what the agent has measured for its kind, and for each of its recorded lines, at
+ * the CPU's speed of that moment. It pays from the start of its next stretch of running time, and
+ * goes on in later ones if that is too short. A wait for room in the ring is all the tracer's, and
+ * so is a share of each preemption.
  */
 #pragma once
 
@@ -26,9 +27,9 @@ struct debtor {
 
 struct tracer_cost {
     const struct view *view;
-    const struct capture_call_cost *stated_costs;      /* the process's */
-    struct capture_call_cost costs[CALLEE_KIND_COUNT]; /* at the present speed */
-    size_t next_change, end_change;                    /* of the events' `cost_changes` */
+    const struct capture_costs *stated_costs; /* the process's */
+    struct capture_costs costs;               /* at the present speed */
+    size_t next_change, end_change;           /* of the events' `cost_changes` */
     uint64_t next_change_ns;
     struct call_reader reader;
     VECTOR(struct debtor) open; /* the first stands for the thread */
@@ -81,8 +82,8 @@ static inline struct charge tracer_cost_run(struct tracer_cost *cost, uint64_t u
 }
 
 /*
- * Reads the next entry or exit; false at the end. Whoever wants every record can take them from
- * here, and so have them decoded only once.
+ * Reads the next entry, exit or line; false at the end. Whoever wants every record can take them
+ * from here, and so have them decoded only once.
  */
 static inline __attribute__((always_inline)) bool tracer_cost_read(struct tracer_cost *cost,
                                                                    struct call_record *record)
@@ -90,12 +91,12 @@ static inline __attribute__((always_inline)) bool tracer_cost_read(struct tracer
     do {
         if (!call_reader_next(&cost->reader, record))
             return false;
-    } while (record->kind != CALL_ENTRY && record->kind != CALL_EXIT);
+    } while (record->kind == CALL_LOST);
     if (record->time_ns > cost->next_change_ns)
         tracer_cost_take_changes(cost, record->time_ns);
     struct capture_call_cost price = {0};
     if (record->kind == CALL_ENTRY)
-        price = cost->costs[cost->view->callees[record->frame].kind];
+        price = cost->costs.calls[cost->view->callees[record->frame].kind];
     cost->waiting.size = cost->next_waiting = 0;
     if (record->time_ns > cost->next_event_ns)
         tracer_cost_take_events(cost, record->time_ns);
@@ -108,8 +109,10 @@ static inline __attribute__((always_inline)) bool tracer_cost_read(struct tracer
 
     if (record->kind == CALL_ENTRY)
         vector_push(&cost->open, (struct debtor){price.inside_ns, record->frame, price.inside_ns});
-    else
+    else if (record->kind == CALL_EXIT)
         debtor_return(&cost->open.data[--cost->open.size]);
+    else
+        vector_last(&cost->open)->debt_ns += cost->costs.line_ns;
     return true;
 }
 
@@ -135,7 +138,7 @@ plain_costs_next(struct plain_costs *run, struct tracer_cost *cost, frame_id *fr
     if (!plain_calls_next(&run->calls, &cost->reader, frame))
         return false;
     if (*frame) {
-        struct capture_call_cost price = cost->costs[cost->view->callees[*frame].kind];
+        struct capture_call_cost price = cost->costs.calls[cost->view->callees[*frame].kind];
         run->top->debt_ns += price.outside_ns;
         run->sum_ns += debtor_run(run->top, cost->shares, run->calls.time_ns - before_ns);
         *++run->top = (struct debtor){price.inside_ns, *frame, price.inside_ns};
@@ -163,6 +166,6 @@ static inline uint64_t tracer_cost_until(struct tracer_cost *cost, uint64_t time
 
 /*
  * Where a stretch that starts at `from_ns` must end, at the latest at `to_ns`, for its cost to lie
- * at its start. Entries and exits between the two are passed over.
+ * at its start. Records between the two are passed over.
  */
 uint64_t tracer_cost_next_start(struct tracer_cost *cost, uint64_t from_ns, uint64_t to_ns);

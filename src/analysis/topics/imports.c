@@ -3,7 +3,7 @@
 #include "analysis/explain/causes.h"
 #include "analysis/frame_filter.h"
 #include "analysis/plumbing.h"
-#include "analysis/time/event_list.h"
+#include "analysis/time/tracer_cost.h"
 #include "base/cleanup.h"
 
 struct open_import {
@@ -11,13 +11,37 @@ struct open_import {
     uint64_t end_ns;
 };
 
+/* Hands out a thread's time, less the tracer's, to the innermost import. */
+struct import_clock {
+    struct call_tree *tree;
+    struct tracer_cost cost;
+    VECTOR(struct open_import) open; /* the first stands for the thread */
+    uint64_t given_ns;
+};
+
+static void give_time(struct import_clock *clock, uint64_t until_ns)
+{
+    uint64_t own_ns = until_ns - tracer_cost_until(&clock->cost, until_ns);
+    node_id node = vector_last(&clock->open)->node;
+    call_tree_node(clock->tree, node)->self += node ? own_ns - clock->given_ns : 0;
+    clock->given_ns = own_ns;
+}
+
+static void end_imports(struct import_clock *clock, uint64_t until_ns)
+{
+    for (; clock->open.size > 1 && vector_last(&clock->open)->end_ns <= until_ns;
+         clock->open.size--)
+        give_time(clock, vector_last(&clock->open)->end_ns);
+}
+
 static void add_thread(struct call_tree *tree, const struct view *view,
                        const struct event_list *events, thread_id thread,
                        struct intern_table *names)
 {
     const struct capture *capture = view->capture;
-    auto_vector VECTOR(struct open_import) open = {0};
-    vector_push(&open, (struct open_import){0, UINT64_MAX});
+    struct import_clock clock = {.tree = tree};
+    tracer_cost_init(&clock.cost, view, thread, events);
+    vector_push(&clock.open, (struct open_import){0, UINT64_MAX});
     for (size_t i = events->starts[thread]; i < events->starts[thread + 1]; i++) {
         if (!event_is(capture, events->events.data[i].name, EVENT_IMPORT))
             continue;
@@ -27,18 +51,19 @@ static void add_thread(struct call_tree *tree, const struct view *view,
         if (!name || !view_has_event(view, &event))
             continue;
         uint64_t start_ns = view_clamp(view, event.time_ns);
-        while (open.size > 1 && vector_last(&open)->end_ns <= start_ns)
-            open.size--;
-        struct open_import outer = *vector_last(&open);
+        end_imports(&clock, start_ns);
+        give_time(&clock, start_ns);
+        struct open_import outer = *vector_last(&clock.open);
         uint64_t end_ns = view_clamp(view, event.time_ns + event.duration_ns);
         end_ns = MIN(MAX(end_ns, start_ns), outer.end_ns);
         node_id node =
             call_tree_child(tree, outer.node, intern(names, capture_string(capture, name), NULL));
-        call_tree_node(tree, node)->self += end_ns - start_ns;
         call_tree_node(tree, node)->calls++;
-        call_tree_node(tree, outer.node)->self -= outer.node ? end_ns - start_ns : 0;
-        vector_push(&open, (struct open_import){node, end_ns});
+        vector_push(&clock.open, (struct open_import){node, end_ns});
     }
+    end_imports(&clock, UINT64_MAX);
+    vector_deinit(&clock.open);
+    tracer_cost_deinit(&clock.cost);
 }
 
 static void add_events(struct imports *imports, const struct view *view)

@@ -1,6 +1,7 @@
 #include "analysis/topics/line_times.h"
 
 #include "analysis/time/calls.h"
+#include "analysis/time/tracer_cost.h"
 #include "base/cleanup.h"
 
 struct level {
@@ -44,14 +45,17 @@ static void end_hit(struct counter *counter, uint64_t now_ns, bool finished)
     call_stats_add(&entry->stats, now_ns - level->start_ns, finished);
 }
 
-static void count_thread(struct counter *counter, thread_id thread)
+static void count_thread(struct counter *counter, thread_id thread, const struct event_list *events)
 {
+    cleanup(tracer_cost_deinit) struct tracer_cost cost;
+    tracer_cost_init(&cost, counter->view, thread, events);
     cleanup(call_pass_deinit) struct call_pass pass;
     call_pass_init(&pass, counter->view, thread, NULL);
     pass.with_lines = true;
     uint64_t last_ns = 0;
     for (struct call_item item; call_pass_next(&pass, &item);) {
         uint64_t now_ns = view_clamp(counter->view, item.time_ns);
+        now_ns -= tracer_cost_until(&cost, now_ns);
         uint32_t owner = vector_last(&counter->levels)->owner;
         counter->breakdown->entries.data[owner].self += owner ? now_ns - last_ns : 0;
         last_ns = now_ns;
@@ -76,8 +80,10 @@ void breakdown_init_traced_lines(struct breakdown *breakdown, struct view *view)
     vector_push(&breakdown->entries, (struct entry){0});
     vector_push(&counter.open, 0);
     vector_push(&counter.levels, (struct level){0});
+    cleanup(event_list_deinit) struct event_list events;
+    event_list_init(&events, view->capture);
     for (thread_id id = 0; (id = view_next_traced(view, id));)
-        count_thread(&counter, id);
+        count_thread(&counter, id, &events);
     map_deinit(&counter.keys);
     vector_deinit(&counter.open);
     vector_deinit(&counter.levels);

@@ -33,7 +33,7 @@ struct adder {
     const struct event_list *events;
     size_t next_event, end_event;
     uint64_t next_event_ns; /* no event starts before it */
-    uint64_t last_ns;       /* of the last entry or exit */
+    uint64_t last_ns;       /* of the last record */
 };
 
 #define hot_inline static inline __attribute__((always_inline))
@@ -235,8 +235,10 @@ static void add_all_calls(struct adder *adder)
             progress_count(&view->progress, "calls", view->capture->calls);
             enter_call(adder, record.frame,
                        (struct level){.start_ns = record.time_ns, .inherited = record.inherited});
-        } else {
+        } else if (record.kind == CALL_EXIT) {
             leave_call(adder, record.time_ns, record.ending);
+        } else {
+            advance(adder, record.time_ns, false);
         }
         /* Besides its calls, a level is open for the thread, and for any collection. */
         if (!adder->visitor && adder->levels.size == adder->cost.reader.depth + 1)

@@ -96,11 +96,13 @@ static void load_process(struct capture *capture, struct cursor *body)
     process.host = read_string_id(capture, body);
     process.rank = read_u32(body);
     for (size_t kind = 0; kind < CALLEE_KIND_COUNT && body->left && !body->failed; kind++) {
-        process.call_costs[kind].inside_ns = read_u32(body);
-        process.call_costs[kind].outside_ns = read_u32(body);
+        process.costs.calls[kind].inside_ns = read_u32(body);
+        process.costs.calls[kind].outside_ns = read_u32(body);
     }
     if (body->left)
         process.cgroup = read_string_id(capture, body);
+    if (body->left)
+        process.costs.line_ns = read_u32(body);
     if (body->failed)
         return;
     if (id == capture->processes.size)

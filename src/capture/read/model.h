@@ -104,14 +104,19 @@ struct capture_call_cost {
     uint32_t inside_ns, outside_ns;
 };
 
+struct capture_costs {
+    struct capture_call_cost calls[CALLEE_KIND_COUNT];
+    uint32_t line_ns; /* what tracing added to each recorded line */
+};
+
 /* One process from fork to exit. The command is that of its last exec. */
 struct capture_process {
     uint32_t pid, parent_pid;
-    string_id command;        /* each argument followed by a NUL */
-    string_id python_version; /* such as 3.13.1, or 3.14.0t if free-threaded */
-    string_id host;           /* 0 for the session's */
-    uint32_t rank;            /* in a distributed job, plus 1; 0 for the session's */
-    struct capture_call_cost call_costs[CALLEE_KIND_COUNT]; /* 0 unless measured */
+    string_id command;          /* each argument followed by a NUL */
+    string_id python_version;   /* such as 3.13.1, or 3.14.0t if free-threaded */
+    string_id host;             /* 0 for the session's */
+    uint32_t rank;              /* in a distributed job, plus 1; 0 for the session's */
+    struct capture_costs costs; /* 0 unless measured */
     string_id cgroup; /* the last that it was seen in, as /proc/PID/cgroup names it; or 0 */
 };
 

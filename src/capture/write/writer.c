@@ -230,12 +230,13 @@ process_id capture_put_process(struct capture_writer *writer, process_id id,
                                const struct capture_process *process)
 {
     id = id ? id : ++writer->process_count;
-    const struct capture_call_cost *costs = process->call_costs;
+    const struct capture_call_cost *costs = process->costs.calls;
     put_record(writer, RECORD_PROCESS,
                FIELDS(writer, id, process->pid, process->parent_pid, process->command,
                       process->python_version, process->host, process->rank, costs[0].inside_ns,
                       costs[0].outside_ns, costs[1].inside_ns, costs[1].outside_ns,
-                      costs[2].inside_ns, costs[2].outside_ns, process->cgroup));
+                      costs[2].inside_ns, costs[2].outside_ns, process->cgroup,
+                      process->costs.line_ns));
     return id;
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any, TypeVar
 
-from pyweft._spans import is_recorded, span
+from pyweft._spans import span
 
 _App = TypeVar("_App")
 
@@ -16,7 +16,7 @@ def celery(app: _App) -> _App:
 
     # A task's `request` is that of the run under way in this thread or greenlet.
     def begin(task: Any, **others: object) -> None:
-        if task.app is app and is_recorded():
+        if task.app is app:
             task.request.pyweft_span = block = span(task.name)
             block.__enter__()
 
@@ -37,7 +37,7 @@ class _Processor:
         self._open: dict[int, span] = {}
 
     def on_start(self, started: Any, parent_context: object = None) -> None:
-        if (started.parent is None or started.parent.is_remote) and is_recorded():
+        if started.parent is None or started.parent.is_remote:
             ids = started.context
             block = self._open[ids.span_id] = span(
                 started.name, trace_id=f"{ids.trace_id:032x}", span_id=f"{ids.span_id:016x}"

@@ -5,13 +5,15 @@ from __future__ import annotations
 import _thread
 import os
 import time
-from typing import Iterator
+from typing import Container, Iterator
 
 from pyweft._link import HEADER, MARK, Link, connect
 
 _RECORDERS_A_PROCESS = 3
 _LABEL_LIMIT = 1024
 _SEARCH_INTERVAL_NS = 50_000_000  # a recorder listens for this long before it attaches
+# Between two searches, so many spans are kept in full although nobody listens.
+_UNHEARD_OF_A_NAME, _UNHEARD_IN_ALL = 24, 256
 _pack = HEADER.pack
 
 
@@ -34,14 +36,21 @@ class _ThisThread(_thread._local):  # type: ignore[name-defined, misc]
         self.id = _thread.get_native_id()
 
 
+class _EveryName:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
 class _Recorders:
     __slots__ = (
-        "_addresses", "_by_address", "_pid", "links", "next_search_ns", "quiet_until_ns", "thread",
+        "_addresses", "_by_address", "_pid", "_unheard", "_unheard_total", "frequent", "links",
+        "next_search_ns", "quiet_until_ns", "thread",
     )  # fmt: skip
 
     def __init__(self) -> None:
         self._by_address: dict[bytes, Link] = {}
         self.links: tuple[Link, ...] = ()
+        self._forget_unheard()
         self.reset()
 
     def reset(self) -> None:
@@ -52,6 +61,20 @@ class _Recorders:
         self.thread = _ThisThread()
         self.next_search_ns = 0
         self.quiet_until_ns = 0  # before this, nobody listens
+
+    def _forget_unheard(self) -> None:
+        self._unheard: dict[str, int] = {}
+        self._unheard_total = 0
+        self.frequent: Container[str] = ()  # the names whose spans are no longer kept in full
+
+    def count_unheard(self, name: str) -> None:
+        count = self._unheard[name] = self._unheard.get(name, 0) + 1
+        self._unheard_total += 1
+        if self._unheard_total >= _UNHEARD_IN_ALL:
+            self.frequent = _EveryName()
+        elif count == _UNHEARD_OF_A_NAME:
+            counts = list(self._unheard.items())
+            self.frequent = tuple(each for each, times in counts if times >= count)
 
     def _drop(self, link: Link) -> None:
         for address, known in list(self._by_address.items()):
@@ -64,6 +87,7 @@ class _Recorders:
         if self._pid != os.getpid():  # uWSGI forks without telling Python
             self.reset()
         self.next_search_ns = now_ns + _SEARCH_INTERVAL_NS
+        self._forget_unheard()
         for known in self.links:
             if not known.is_open():
                 self._drop(known)

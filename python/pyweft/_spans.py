@@ -4,6 +4,9 @@ The current span is a context variable, so each thread, asyncio task and greenle
 recorder sees only threads, so it is told whenever a thread goes from one span to another: as a span
 begins or ends, and at each switch between tasks or greenlets. Switches are followed only from the
 first span that is recorded.
+
+A recorder that attaches later reads the open spans from the contexts, so the variable is set even
+while nobody listens. To keep that cheap, a frequent name's spans then note only their start.
 """
 
 from __future__ import annotations
@@ -25,12 +28,13 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # A capture has room for 32 labels, and a message for 8 kB.
 _DEPTH_LIMIT, _LABELS_LIMIT, _TEXT_LIMIT, _MESSAGE_LIMIT = 12, 16, 200, 8000
 _TEMPLATE_LIMIT = 1024
+_NO_LABELS: dict[str, object] = {}
 
 
 class _Entered:
-    """One time that a span was entered while a recorder listened.
+    """One time that a span was entered.
 
-    pyweft reads `is_over`, `message` and `parent` from outside, for a suspended task.
+    pyweft reads `is_over`, `message`, `parent` and `start_ns` from outside.
     """
 
     __slots__ = (
@@ -94,7 +98,16 @@ def _complete(entered: _Entered) -> None:
 _current: contextvars.ContextVar[_Entered | None] = contextvars.ContextVar("span", default=None)
 _announced: dict[int, _Entered] = {}  # by thread, unless it is outside all spans
 _stepping: set[int] = set()  # the threads that are inside a step of _follow_steps
-os.register_at_fork(after_in_child=_announced.clear)
+
+
+def _leave_parents_spans() -> None:
+    """A worker never learns that the span in which it was forked has ended."""
+    _announced.clear()
+    if _current.get():
+        _current.set(None)
+
+
+os.register_at_fork(after_in_child=_leave_parents_spans)
 
 
 def _innermost(entered: _Entered | None) -> _Entered | None:
@@ -170,6 +183,18 @@ class _GreenletSwitches:
             self._previous(event, arguments)
 
 
+class _TrioSwitches:
+    """An instrument of Trio's, which calls it around each step of a task."""
+
+    def before_task_step(self, task: Any) -> None:
+        _announce(task.context.get(_current))
+
+    def after_task_step(self, task: Any) -> None:
+        _announce(_current.get())
+        if not recorders.are_listening(monotonic_ns()):
+            _libraries.trio.remove_instrument(self)
+
+
 def _call_in_span(
     entered: _Entered, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
 ) -> Any:
@@ -202,32 +227,39 @@ class _HandOver:
         @functools.wraps(hand_over)
         def hand_over_in_span(*arguments: Any, **keywords: Any) -> Any:
             entered = _innermost(_current.get())
-            if entered and len(arguments) > position and not _is_interpreter_pool(arguments[0]):
-                work = functools.partial(_call_in_span, entered, arguments[position])
-                arguments = (*arguments[:position], work, *arguments[position + 1 :])
-            elif getattr(owner, name) is hand_over_in_span and not is_recorded():
+            if getattr(owner, name) is hand_over_in_span and not is_recorded():
                 setattr(owner, name, hand_over)
                 self.is_following = False
                 _libraries.module_count = 0
+            elif entered and len(arguments) > position and not _is_interpreter_pool(arguments[0]):
+                work = functools.partial(_call_in_span, entered, arguments[position])
+                arguments = (*arguments[:position], work, *arguments[position + 1 :])
             return hand_over(*arguments, **keywords)
 
         setattr(owner, name, hand_over_in_span)
 
 
-_task_switches = _TaskSwitches()
+_task_switches, _trio_switches = _TaskSwitches(), _TrioSwitches()
 _executors, _anyio_threads = _HandOver(1), _HandOver(0)
 
 
 class _Libraries:
     """Those that switch between spans, as far as the program has imported them."""
 
-    __slots__ = ("greenlet", "may_switch", "module_count", "running_loop")
+    __slots__ = ("greenlet", "may_switch", "module_count", "running_loop", "trio")
 
     def __init__(self) -> None:
         self.module_count = 0  # at the last look
         self.running_loop: Callable[[], Any] = type(None)
         self.greenlet: Any = None
+        self.trio: Any = None  # its module `lowlevel`
         self.may_switch = False
+
+    def runs_trio(self) -> bool:
+        try:
+            return bool(self.trio and self.trio.current_trio_token())
+        except RuntimeError:
+            return False
 
     def look(self) -> None:
         modules = sys.modules
@@ -235,7 +267,8 @@ class _Libraries:
         self.greenlet = (
             modules.get("greenlet") if hasattr(modules.get("greenlet"), "gettrace") else None
         )
-        self.may_switch = "asyncio" in modules or "greenlet" in modules
+        self.trio = getattr(modules.get("trio"), "lowlevel", None)
+        self.may_switch = "asyncio" in modules or "greenlet" in modules or "trio" in modules
         if not _executors.is_following and "concurrent.futures" in modules:
             # The class is imported at its first use, which fails while Python shuts down.
             with contextlib.suppress(AttributeError, RuntimeError):
@@ -254,6 +287,8 @@ def _follow_switches() -> None:
         _task_switches.follow(loop)
     if greenlet and not isinstance(greenlet.gettrace(), _GreenletSwitches):
         _GreenletSwitches(greenlet)
+    if not loop and _libraries.runs_trio():
+        _libraries.trio.add_instrument(_trio_switches)
 
 
 def _follow_steps(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
@@ -317,28 +352,33 @@ class span:
 
     # `make bench` holds these methods to a budget, so their usual paths make few calls.
 
-    __slots__ = ("_entries", "_labels", "_name")
+    __slots__ = ("_entries", "_labels", "_name", "_start_ns")
 
     def __init__(self, label: str, **labels: object) -> None:
         self._name = label
         self._labels = labels
-        self._entries: list[Any] = []  # an _Entered, or the start if nobody listened then
+        self._entries: list[_Entered] = []
+        self._start_ns = 0  # of an entry that has no _Entered
 
     def __enter__(self) -> None:
         now_ns = monotonic_ns()
-        if now_ns < recorders.quiet_until_ns:
-            self._entries.append(now_ns)
+        if (
+            now_ns < recorders.quiet_until_ns
+            and self._name in recorders.frequent
+            and not (self._start_ns or self._entries)
+        ):
+            self._start_ns = now_ns
             return
+        label, is_heard = str(self._name), True
         if now_ns >= recorders.next_search_ns or not recorders.links:
             _libraries.module_count = 0  # an import may have been under way at the last look
-            if not recorders.are_listening(now_ns):
-                self._entries.append(now_ns)
-                return
-        if len(sys.modules) != _libraries.module_count:
+            is_heard = recorders.are_listening(now_ns)
+        if not is_heard:
+            recorders.count_unheard(label)
+        elif len(sys.modules) != _libraries.module_count:
             _libraries.look()
 
         entered = _Entered()
-        label = str(self._name)
         entered.name, template = _templates.get(label) or _add_template(label)
         entered.start_ns = now_ns
         entered.message = template % now_ns
@@ -356,7 +396,11 @@ class span:
 
         self._entries.append(entered)
         _current.set(entered)
-        if _libraries.may_switch and (_libraries.greenlet or _libraries.running_loop()):
+        if not is_heard:
+            _announced[thread] = entered  # so that a recorder which has come by then hears its end
+        elif _libraries.may_switch and (
+            _libraries.greenlet or _libraries.running_loop() or _libraries.runs_trio()
+        ):
             _follow_switches()
             _announce_current()
         else:
@@ -364,20 +408,23 @@ class span:
             recorders.send(LABELS, entered.message, now_ns, 0, thread)
 
     def __exit__(self, kind: object = None, error: object = None, traceback: object = None) -> None:
-        now_ns, entries = monotonic_ns(), self._entries
-        if now_ns < recorders.quiet_until_ns and type(entries[-1]) is int:
-            del entries[-1]
+        now_ns = monotonic_ns()
+        if now_ns < recorders.quiet_until_ns and not self._entries:
+            self._start_ns = 0
             return
-        entered = current = _current.get()
+        current: Any = _current.get()
+        entered = current
         try:  # threads and tasks may share one object, and leave it in any order
-            entries.remove(current)
+            self._entries.remove(current)
         except ValueError:
-            entered = entries.pop()
-        if type(entered) is not _Entered:
-            _send_span(encode(self._name), cast(int, entered), now_ns)
-            return
+            if self._start_ns or not self._entries:
+                start_ns, self._start_ns = self._start_ns or now_ns, 0
+                _send_span(encode(self._name), start_ns, now_ns)
+                return
+            entered = self._entries.pop()
 
         entered.is_over = True
+        entered.labels = _NO_LABELS  # a context may keep it for long
         thread, start_ns = recorders.thread.id, entered.start_ns
         if entered is current and not entered.parent and _announced.get(thread) is entered:
             _announced.pop(thread, None)  # `_current` may keep a span that is over
@@ -386,6 +433,10 @@ class span:
             recorders.send(LAST_SPAN, entered.name, start_ns, now_ns - start_ns, thread)
         else:
             _current.set(_innermost(current))
+            if recorders.are_listening(now_ns):  # perhaps only since this span began
+                if len(sys.modules) != _libraries.module_count:
+                    _libraries.look()
+                _follow_switches()
             _announce_current()
             _send_span(entered.name, start_ns, now_ns)
         if entered.others or entered.thread != thread:
@@ -407,8 +458,13 @@ class span:
                 return (yield from function(*arguments, **keywords))
 
         def generate(*arguments: Any, **keywords: Any) -> Any:
-            steps = generate_in_span(*arguments, **keywords)
-            return (yield from _follow_steps(steps) if is_recorded() else steps)
+            start_ns = monotonic_ns()
+            if recorders.are_listening(start_ns):
+                return (yield from _follow_steps(generate_in_span(*arguments, **keywords)))
+            try:  # with its steps not followed, its labels would cover its consumer too
+                return (yield from function(*arguments, **keywords))
+            finally:
+                _send_span(encode(self._name), start_ns, monotonic_ns())
 
         async def wait(*arguments: Any, **keywords: Any) -> Any:
             return await await_in(

@@ -1,8 +1,9 @@
 """Middleware that makes a span of each request.
 
 A span is named by its route and never by its URL, which may hold secrets and has no bound on its
-variety. The name is needed before the application has routed the request, so while a recorder
-listens the framework's router is asked once more.
+variety. The name is needed before the application has routed the request, so the framework's router
+is asked once more. That is done even while nobody listens, within a budget, since a recorder may
+attach to find out which request hangs.
 """
 
 from __future__ import annotations
@@ -10,15 +11,20 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+from time import monotonic_ns
 from typing import Any, Callable, Dict, Iterable, Iterator, Optional
 
-from pyweft._spans import await_in, is_recorded, span
+from pyweft._marks import recorders
+from pyweft._spans import await_in, span
 
 _Request = Dict[str, Any]  # WSGI's environ, or ASGI's scope
 _Router = Callable[[_Request], Optional[str]]
 
 _METHODS = {"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "TRACE"}
 _MIDDLEWARE_LIMIT = 16
+_UNHEARD_SHARE = 100  # one part in this many of the time may go to names that nobody hears
+_SPAN_COST_NS, _COST_LIMIT_NS = 5_000, 2_000_000
+_SAVINGS_NS = 5_000_000_000  # the time whose share a burst of requests may use
 
 
 def _flask_route(app: Any, environ: _Request) -> str:
@@ -58,11 +64,24 @@ def _find_router(app: Any) -> _Router:
     return lambda request: None
 
 
-def _name(method: str, router: _Router, request: _Request) -> str:
-    method, route = method if method in _METHODS else "HTTP", None
-    with contextlib.suppress(Exception):  # routers raise for a path that they do not know
-        route = router(request)
-    return f"{method} {route}" if route else method
+class _Namer:
+    def __init__(self, router: _Router) -> None:
+        self._router = router
+        self._paid_ns = 0  # when the budget will have made up for the names so far
+
+    def name(self, method: str, request: _Request) -> str | None:
+        """None if nobody listens, and the budget is spent."""
+        now_ns = monotonic_ns()
+        if not recorders.are_listening(now_ns) and now_ns < self._paid_ns:
+            return None
+        method, route = method if method in _METHODS else "HTTP", None
+        with contextlib.suppress(Exception):  # routers raise for a path that they do not know
+            route = self._router(request)
+        # A wait for the GIL or a first import can take any time, which is not the usual cost.
+        cost_ns = min(monotonic_ns() - now_ns, _COST_LIMIT_NS) + _SPAN_COST_NS
+        if not recorders.links:
+            self._paid_ns = max(self._paid_ns, now_ns - _SAVINGS_NS) + cost_ns * _UNHEARD_SHARE
+        return f"{method} {route}" if route else method
 
 
 class _Body:
@@ -80,13 +99,14 @@ class _Body:
 
 def wsgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[..., Any]:
     """Wraps a WSGI application. `route` gives the route of an environ, for another framework."""
-    router = route or _find_router(app)
+    namer = _Namer(route or _find_router(app))
 
     def serve(environ: _Request, start_response: Any) -> Any:
-        if not is_recorded():
+        name = namer.name(environ.get("REQUEST_METHOD", ""), environ)
+        if not name:
             return app(environ, start_response)
         with contextlib.ExitStack() as ending:
-            ending.enter_context(span(_name(environ.get("REQUEST_METHOD", ""), router, environ)))
+            ending.enter_context(span(name))
             body = app(environ, start_response)
             # Servers know these by their type: they count the one, and use sendfile for the other.
             if hasattr(body, "__len__") or type(body) is environ.get("wsgi.file_wrapper"):
@@ -98,13 +118,12 @@ def wsgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[...,
 
 def asgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[..., Any]:
     """Wraps an ASGI application. `route` gives the route of a scope, for another framework."""
-    router = route or _find_router(app)
+    namer = _Namer(route or _find_router(app))
 
     async def serve(scope: _Request, receive: Any, send: Any) -> Any:
-        if scope["type"] != "http" or not is_recorded():
+        name = scope["type"] == "http" and namer.name(scope["method"], scope)
+        if not name:
             return await app(scope, receive, send)
-        return await await_in(
-            span(_name(scope["method"], router, scope)), app(scope, receive, send)
-        )
+        return await await_in(span(name), app(scope, receive, send))
 
     return serve

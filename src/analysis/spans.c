@@ -83,14 +83,19 @@ void spans_deinit(struct spans *spans)
     map_deinit(&spans->ids);
 }
 
+uint64_t span_id_of(const struct capture *capture, struct capture_label label)
+{
+    return strtoull(capture_string(capture, label.value).data, NULL, 10);
+}
+
 bool spans_enclose(const struct spans *spans, struct capture_label label, struct str *name)
 {
     const char *found = wanted_name(spans->capture, spans->options, label);
     if (!found)
         return false;
     *name = str_from(found);
-    uint64_t id = strtoull(capture_string(spans->capture, label.value).data, NULL, 10);
-    return !(spans->options->slowest > 0) || map_get(&spans->ids, id);
+    return !(spans->options->slowest > 0) ||
+           map_get(&spans->ids, span_id_of(spans->capture, label));
 }
 
 bool *spans_choose_label_sets(const struct spans *spans)

@@ -30,6 +30,9 @@ void spans_deinit(struct spans *spans);
 /* Whether a label names a chosen span that encloses its sample. If so, gives that span's name. */
 bool spans_enclose(const struct spans *spans, struct capture_label label, struct str *name);
 
+/* Of a label that spans_enclose accepts. */
+uint64_t span_id_of(const struct capture *capture, struct capture_label label);
+
 /* By label set, whether it is inside a chosen span. The caller frees it. */
 bool *spans_choose_label_sets(const struct spans *spans);
 

@@ -28,6 +28,7 @@ void dump_thread_deinit(struct dump_thread *thread)
     buffer_deinit(&thread->stacks[0]);
     buffer_deinit(&thread->stacks[1]);
     buffer_deinit(&thread->name);
+    buffer_deinit(&thread->span);
     *thread = (struct dump_thread){0};
 }
 
@@ -37,10 +38,8 @@ void dump_deinit(struct dump *dump)
         vector_for_each(thread, &process->threads)
             dump_thread_deinit(thread);
         vector_deinit(&process->threads);
-        vector_for_each(task, &process->tasks) {
+        vector_for_each(task, &process->tasks)
             dump_thread_deinit(&task->place);
-            buffer_deinit(&task->span);
-        }
         vector_deinit(&process->tasks);
         vector_deinit(&process->children);
     }

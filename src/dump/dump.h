@@ -26,6 +26,7 @@ struct dump_thread {
     pid_t tid;
     pid_t inner_id; /* in its own PID namespace */
     struct buffer name;
+    struct buffer span; /* the name of the innermost one that it is in, if any */
     char system_name[THREAD_NAME_SIZE];
     struct capture_sample sample; /* its stack, state and flags */
     long system_call;             /* that it is blocked in, or -1 */
@@ -51,9 +52,8 @@ struct dump_thread {
 
 /* A suspended asyncio task, or greenlet. */
 struct dump_task {
-    /* Has only a name, a sample, frames, and the tid of its loop's thread or 0. */
+    /* Has only a name, a span, a sample, frames, and the tid of its loop's thread or 0. */
     struct dump_thread place;
-    struct buffer span;
     bool is_greenlet;
 };
 
@@ -63,8 +63,9 @@ struct dump_process {
     uid_t uid;
     gid_t gid;
     bool is_live;
-    time_t core_time; /* when its core was written */
-    int signal;       /* that it died of, in a core; or 0 */
+    uint64_t copied_ns; /* if it is live: just before its threads were copied */
+    time_t core_time;   /* when its core was written */
+    int signal;         /* that it died of, in a core; or 0 */
     VECTOR(struct dump_thread) threads;
     VECTOR(struct dump_task) tasks;
     size_t deadlocks;

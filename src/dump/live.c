@@ -205,7 +205,8 @@ static struct error *dump_process(struct dump *dump, pid_t id)
     struct reading reading = {
         .dump = dump,
         .process = process_add(&dump->registry, status.pid, status.parent, 1),
-        .copy = {status.pid, .uid = status.uid, .gid = status.gid, .is_live = true},
+        .copy = {status.pid, .uid = status.uid, .gid = status.gid, .is_live = true,
+                 .copied_ns = clock_now()},
         .stopped = {.pid = status.pid, .patience_ns = STOP_PATIENCE_NS},
     };
     TRY(run_as_tracer(copy_threads, &reading));

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text/command_line.h"
 #include "cpython/suspended/greenlet.h"
+#include "cpython/suspended/span.h"
 #include "sample/python/suspended.h"
 #include "target/core.h"
 
@@ -47,6 +48,26 @@ static void read_variables(struct reading *reading, struct dump_thread *place)
     place->frames.size = 0;
 }
 
+static void name_span(struct dump_thread *place, struct buffer *labels)
+{
+    struct str rest = buffer_str(labels), key, value;
+    if (command_line_next(&rest, &key) && command_line_next(&rest, &value))
+        buffer_put(&place->span, value.data, value.size);
+}
+
+/* The thread has run on since it was copied, and may be in another task or a newer span by now. */
+static void read_thread_span(struct reading *reading, struct dump_thread *thread)
+{
+    const struct python_notes *notes = &thread->snapshot.notes;
+    struct suspended_reader *reader = reading->reader;
+    cleanup(buffer_deinit) struct buffer labels = {0};
+    uint64_t time_ns = reading->copy->is_live ? reading->copy->copied_ns : UINT64_MAX;
+    if (notes->context && context_read_labels(reader, notes->context, time_ns, &labels) &&
+        memory_follow(process_memory(reading->process), notes->state,
+                      reader->objects.python->thread_context_version) == notes->context_version)
+        name_span(thread, &labels);
+}
+
 static struct dump_task *add_found(struct reading *reading, const struct dump_thread *thread)
 {
     struct dump_task task = {.place.tid = thread ? thread->tid : 0};
@@ -54,9 +75,7 @@ static struct dump_task *add_found(struct reading *reading, const struct dump_th
         .thread = (thread ? thread : reading->copy->threads.data)->sample.thread,
         .stack = reading->found.stack,
         .state = STATE_BLOCKED};
-    struct str rest = buffer_str(&reading->found.labels), key, value;
-    if (command_line_next(&rest, &key) && command_line_next(&rest, &value)) /* `span` is first */
-        buffer_put(&task.span, value.data, value.size);
+    name_span(&task.place, &reading->found.labels);
     if (reading->dump->options->value_width)
         read_variables(reading, &task.place);
     vector_push(&reading->copy->tasks, task);
@@ -132,6 +151,8 @@ void dump_read_suspended(struct dump *dump, struct process *process, struct dump
         return;
     cleanup(reading_deinit) struct reading reading = {
         dump, process, copy, suspended_reader_of(process), .variable_reads = VARIABLE_READS};
+    vector_for_each(thread, &copy->threads)
+        read_thread_span(&reading, thread);
     read_tasks(&reading);
     if (greenlet_is_loaded(&process->space))
         read_greenlets(&reading);

@@ -1,4 +1,5 @@
-/* The suspended asyncio tasks and greenlets of a dump. They are read while the process runs. */
+/* The spans, suspended asyncio tasks and greenlets of a dump, which are read while the process
+ * runs. */
 #pragma once
 
 #include "dump/dump.h"

@@ -57,6 +57,7 @@ static void put_thread(struct json *json, const struct view *view, struct source
     if (thread->lock_owner)
         json_int(json, "lock_owner", thread->lock_owner);
     json_known_uint(json, "deadlock", thread->deadlock);
+    json_known_str(json, "span", buffer_str(&thread->span));
 
     put_frames(json, view, sources, thread);
     json_end_object(json);
@@ -70,7 +71,7 @@ static void put_task(struct json *json, const struct view *view, struct sources 
     json_known_str(json, "name", buffer_str(&task->place.name));
     if (task->place.tid)
         json_int(json, "tid", task->place.tid);
-    json_known_str(json, "span", buffer_str(&task->span));
+    json_known_str(json, "span", buffer_str(&task->place.span));
     put_frames(json, view, sources, &task->place);
     json_end_object(json);
 }

@@ -45,8 +45,8 @@ static void finish_heading(struct task_group *group)
                           group->count > NAMES_SHOWN ? ", ..." : "");
     }
     text_put(text, ": suspended");
-    if (group->first->span.size)
-        buffer_printf(text, " in span \"%s\"", buffer_str(&group->first->span).data);
+    if (group->first->place.span.size)
+        buffer_printf(text, " in span \"%s\"", buffer_str(&group->first->place.span).data);
 }
 
 DEFINE_ORDER(compare_groups, struct task_group,
@@ -60,7 +60,7 @@ void group_tasks(const struct view *view, const struct dump_process *process, bo
         node_id stack = dump_visible_stack(view, &task->place);
         if (!stack || !dump_shows_thread(view, &task->place))
             continue;
-        uint64_t key = XXH3_64bits_withSeed(task->span.data, task->span.size,
+        uint64_t key = XXH3_64bits_withSeed(task->place.span.data, task->place.span.size,
                                             2 * (uint64_t)stack + !task->is_greenlet);
         if (are_apart || !map_get(&places, key)) {
             vector_push(groups, (struct task_group){task, .is_own = own_site_of(view, stack)});

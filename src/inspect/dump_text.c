@@ -93,6 +93,8 @@ static void print_heading(struct page *page, struct dump_thread *thread)
     put_thread(thread, &text);
     text_put(&text, ": ");
     describe_state(page, thread, &text);
+    if (thread->span.size)
+        buffer_printf(&text, ", in span \"%s\"", buffer_str(&thread->span).data);
     print_newline(page->printer);
     print_text_line(page->printer, STYLE_BOLD, buffer_str(&text), 0);
 }
@@ -152,11 +154,12 @@ static const char *separator(size_t index, size_t count)
 
 /* Whether the headings of two threads would differ only in who they are, and in a lock's address.
  */
-static bool is_in_same_state(const struct dump_thread *a, const struct dump_thread *b)
+static bool is_in_same_state(struct dump_thread *a, struct dump_thread *b)
 {
     return a->sample.state == b->sample.state && a->sample.flags == b->sample.flags &&
            a->system_call == b->system_call && a->lock_owner == b->lock_owner &&
-           a->is_stopped == b->is_stopped && a->was_moving == b->was_moving;
+           a->is_stopped == b->is_stopped && a->was_moving == b->was_moving &&
+           str_equal(buffer_str(&a->span), buffer_str(&b->span));
 }
 
 /* Names the threads that are not shown yet and stand just as `first` does, which shows them. */

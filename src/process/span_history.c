@@ -16,6 +16,7 @@ struct change {
     uint64_t time_ns;
     char *labels;
     size_t size;
+    bool is_found; /* by pyweft, and not told by the program */
 };
 
 typedef VECTOR(struct change) change_list;
@@ -82,8 +83,8 @@ static void forget_old(struct span_history *history, change_list *changes, uint6
         forget_first(history, changes, old - 1);
 }
 
-void span_history_add(struct registry *registry, pid_t pid, pid_t tid, uint64_t time_ns,
-                      struct str labels)
+static void add_change(struct registry *registry, pid_t pid, pid_t tid, uint64_t time_ns,
+                       struct str labels, bool is_found)
 {
     struct span_history *history = registry_slot(registry, &slot);
     change_list *changes = map_get_pointer(&history->threads, key_of(pid, tid));
@@ -100,11 +101,27 @@ void span_history_add(struct registry *registry, pid_t pid, pid_t tid, uint64_t 
         forget_old(history, changes, time_ns);
         vector_reserve(changes, 2 * changes->size);
     }
-    time_ns = changes->size ? MAX(time_ns, vector_last(changes)->time_ns) : time_ns;
-    vector_push(changes,
-                (struct change){time_ns, labels.size ? xmemdup(labels.data, labels.size) : NULL,
-                                labels.size});
+    if (!is_found && changes->size)
+        time_ns = MAX(time_ns, vector_last(changes)->time_ns);
+    struct change change = {time_ns, labels.size ? xmemdup(labels.data, labels.size) : NULL,
+                            labels.size, is_found};
+    vector_push(changes, change);
+    struct change *place = vector_last(changes);
+    for (; place > changes->data && place[-1].time_ns > time_ns; place--)
+        *place = place[-1];
+    *place = change;
     history->size += sizeof(struct change) + labels.size;
+}
+
+void span_history_add(struct registry *registry, pid_t pid, pid_t tid, uint64_t time_ns,
+                      struct str labels)
+{
+    add_change(registry, pid, tid, time_ns, labels, false);
+}
+
+void span_history_add_found(const struct thread *thread, uint64_t time_ns, struct str labels)
+{
+    add_change(thread->process->registry, thread->process->pid, thread->tid, time_ns, labels, true);
 }
 
 void span_history_doubt(struct registry *registry, pid_t pid)
@@ -167,6 +184,12 @@ static const struct change *change_at(const struct thread *thread, uint64_t time
                 : NULL;
     size_t made = changes ? count_until(changes, time_ns) : 0;
     return made ? &changes->data[made - 1] : NULL;
+}
+
+bool span_history_was_told(const struct thread *thread, uint64_t time_ns)
+{
+    const struct change *change = change_at(thread, time_ns);
+    return change && !change->is_found;
 }
 
 uint64_t span_changed_ns(const struct thread *thread, uint64_t time_ns)

@@ -17,6 +17,13 @@ void span_history_set_reader(struct registry *registry, span_reader *read, void 
 void span_history_add(struct registry *registry, pid_t pid, pid_t tid, uint64_t time_ns,
                       struct str labels);
 
+/* Whether the program has said which span the thread was in at that time. */
+bool span_history_was_told(const struct thread *thread, uint64_t time_ns);
+
+/* As span_history_add, for labels that pyweft has read itself at a time of which it was not told.
+ */
+void span_history_add_found(const struct thread *thread, uint64_t time_ns, struct str labels);
+
 /* Some changes in this process were lost, so none of its threads is known to be in a span. */
 void span_history_doubt(struct registry *registry, pid_t pid);
 

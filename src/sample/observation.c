@@ -9,6 +9,7 @@
 #include "ptrace/arch.h"
 #include "sample/python/collections.h"
 #include "sample/python/gil_numbers.h"
+#include "sample/python/older_spans.h"
 #include "sample/waits/lock_waits.h"
 #include "target/proc/blocked_call.h"
 
@@ -30,6 +31,7 @@ struct observation observe(struct tracker *tracker, struct thread *thread,
     };
     if (snapshot->registers.thread_pointer)
         thread->thread_pointer = snapshot->registers.thread_pointer;
+    older_spans_sight(thread, &snapshot->notes, now_ns);
     observation.task = task_run_sight(tracker, thread, snapshot, now_ns);
     if (snapshot->notes.gil)
         thread->process->gil = snapshot->notes.gil;

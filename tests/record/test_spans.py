@@ -1,5 +1,7 @@
 """Spans label what happens inside them: in threads, tasks, pools, traces and tests."""
 
+import importlib.util
+
 import pytest
 
 from support import ROOT, WORKLOADS, on_backends, on_pythons, unavailable
@@ -221,3 +223,37 @@ def test_pytest_makes_a_span_of_each_test(pyweft, processes, python, variables):
     small, large = "test_two.py::test_add[1]", "test_two.py::test_add[3000000]"
     assert groups(pyweft.capture()).keys() == {small, large}
     assert "add" in pyweft.capture().functions("--span", large)
+
+
+TRIO = """
+import trio, pyweft
+from common import spin
+
+def left(): spin(0.01)
+def right(): spin(0.01)
+def neither(): spin(0.01)
+
+async def steps(work):
+    for _ in range(4):
+        work()
+        await trio.sleep(0)
+
+async def request(work):
+    with pyweft.span(work.__name__): await steps(work)
+
+async def main():
+    async with trio.open_nursery() as nursery:
+        for pair in (request, left), (request, right), (steps, neither): nursery.start_soon(*pair)
+
+trio.run(main)
+neither()
+"""
+
+
+@on_pythons("system")
+def test_trios_tasks_keep_their_spans_apart(pyweft, python, variables):
+    if not importlib.util.find_spec("trio"):
+        unavailable("trio")
+    capture = pyweft.record(python, "-c", TRIO, options=[QUICK], env=variables)
+    expected = {"left": {"left"}, "right": {"right"}, "neither": {""}}
+    assert labels_by_function(capture, expected) == expected

@@ -9,7 +9,7 @@ import pytest
 
 from support import line_of, workload
 from support.processes import wait_until
-from support.servers import USERS, Server, operator
+from support.servers import SERVERS, USERS, Server, operator
 
 SHOP = workload("slow_shop")
 
@@ -40,6 +40,23 @@ def test_a_slow_endpoint_and_a_hung_one(pyweft, kind, user):
         first = json.loads(pyweft.output("explain", *flags))["lines"][0]
         assert first["line"] == line_of(SHOP, f"{sleep}(0.321)")
         assert first["total_ns"] == pytest.approx(truth["wall_ns"], rel=0.15)
+
+
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("kind", SERVERS)
+def test_a_request_that_hung_before_the_attach(pyweft, kind, user):
+    with operator(pyweft, user) as pyweft:
+        server = Server(pyweft, kind, "slow_shop")
+        server.send("hang")
+        wait_until((pyweft.directory / "hanging").exists, "the request hangs")
+        (worker,) = server.workers
+        name = server.span("hang")
+        capture = pyweft.attach(server.pid, 0.5, ["--no-symbolize"])
+        assert f'in span "{name}"' in pyweft.output("dump", "-p", worker, "--no-symbolize")
+        (row,) = capture.topic("--by", "span")["groups"]
+        assert (row["span"], row["count"], row["unfinished"]) == (name, 0, 1)
+        assert capture.functions("--mode", "wall", "--span", name).keys() & {"hang", "hang_async"}
+        os.kill(worker, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("user", USERS)

@@ -1,6 +1,6 @@
 /*
- * The span that a suspended task or greenlet is in. The Python package keeps that in a context
- * variable, as an object of its class `_Entered` (python/pyweft/_spans.py).
+ * The span that a thread, a suspended task or a greenlet is in. The Python package keeps that in a
+ * context variable, as an object of its class `_Entered` (python/pyweft/_spans.py).
  */
 #pragma once
 
@@ -9,6 +9,13 @@
 /* That object among the values of a contextvars.Context, or 0. */
 uint64_t span_in_context(struct suspended_reader *reader, uint64_t context);
 
-/* Appends the labels of the innermost span that is not over: keys and values, each ended by a NUL.
+/*
+ * Appends the labels of the innermost span that had begun by `time_ns` and is not over. They are
+ * keys and values, each ended by a NUL, and the span's name is the first value.
  */
-void span_read_labels(struct suspended_reader *reader, uint64_t span, struct buffer *labels);
+void span_read_labels(struct suspended_reader *reader, uint64_t span, uint64_t time_ns,
+                      struct buffer *labels);
+
+/* Both of those, for an empty `labels`. Returns the object, or 0 if it changed during the read. */
+uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context, uint64_t time_ns,
+                             struct buffer *labels);

@@ -7,7 +7,7 @@
 #include "report/printer.h"
 
 struct topic_report {
-    const struct view *view;
+    struct view *view;
     struct printer *printer;
     struct json *json; /* inside the top object; NULL for text */
     size_t limit;      /* of the rows of each table */

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import weakref
 from typing import Any, TypeVar
 
-from pyweft._spans import span
+from pyweft._spans import abandon, span
 
 _App = TypeVar("_App")
 
@@ -34,18 +35,24 @@ class _Processor:
     """A span's children are left out, since nothing tells a processor which of them is running."""
 
     def __init__(self) -> None:
-        self._open: dict[int, span] = {}
+        self._open: dict[int, tuple[span, object]] = {}
 
     def on_start(self, started: Any, parent_context: object = None) -> None:
         if started.parent is None or started.parent.is_remote:
             ids = started.context
-            block = self._open[ids.span_id] = span(
+            block = span(
                 started.name, trace_id=f"{ids.trace_id:032x}", span_id=f"{ids.span_id:016x}"
             )
+
+            def forget(reference: object) -> None:  # it was never ended
+                self._open.pop(ids.span_id, None)
+                abandon(block)
+
+            self._open[ids.span_id] = block, weakref.ref(started, forget)
             block.__enter__()
 
     def on_end(self, ended: Any) -> None:
-        block = self._open.pop(ended.context.span_id, None)
+        block, _ = self._open.pop(ended.context.span_id, (None, None))
         if block:
             block.__exit__()
 

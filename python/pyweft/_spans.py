@@ -18,7 +18,7 @@ import os
 import sys
 import types
 from time import monotonic_ns
-from typing import Any, Awaitable, Callable, Generator, TypeVar, cast
+from typing import Any, Awaitable, Callable, ContextManager, Generator, Iterator, TypeVar, cast
 
 from pyweft._link import LABELS, LAST_SPAN, SPAN
 from pyweft._marks import encode, recorders
@@ -28,29 +28,25 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # A capture has room for 32 labels, and a message for 8 kB.
 _DEPTH_LIMIT, _LABELS_LIMIT, _TEXT_LIMIT, _MESSAGE_LIMIT = 12, 16, 200, 8000
 _TEMPLATE_LIMIT = 1024
+_INSIDE = b"pyweft.inside\0%d %s\0"
+_PLAIN_TYPES = (str, int, float, bool, type(None))
 _NO_LABELS: dict[str, object] = {}
 
 
 class _Entered:
     """One time that a span was entered.
 
-    pyweft reads `is_over`, `message`, `parent` and `start_ns` from outside.
+    pyweft reads `end_ns`, `message`, `parent` and `start_ns` from outside.
     """
 
-    __slots__ = (
-        "depth", "enclosing", "is_over", "labels", "message", "name", "others", "parent",
-        "start_ns", "thread",
-    )  # fmt: skip
+    __slots__ = ("end_ns", "labels", "message", "name", "others", "parent", "start_ns", "thread")
 
     name: bytes
     start_ns: int
     parent: _Entered | None
-    # A span with no parent and no keywords gets these two only when it becomes a parent.
-    depth: int  # the number of spans around it
-    enclosing: bytes  # the part of `message` that lists those spans and itself
     labels: dict[str, object]
     message: bytes
-    is_over: bool
+    end_ns: int  # 0 until it is over
     thread: int  # that entered it
     others: tuple[int, ...]  # the other threads that it has labelled
 
@@ -68,31 +64,38 @@ def _add_template(label: str) -> tuple[bytes, bytes]:
     return found
 
 
-def _keywords(labels: dict[str, object]) -> bytes:
+def _text(value: object) -> str:
+    try:
+        return f"{value!s:.{_TEXT_LIMIT}}".replace("\0", " ")
+    except Exception:  # a recording must not make the program fail
+        return f"<{type(value).__name__}>"
+
+
+def _keywords(labels: dict[str, object], is_heard: bool) -> bytes:
+    """While nobody listens, no `__str__` of the program's is run. It might query a database."""
     texts = [
-        f"{text!s:.{_TEXT_LIMIT}}".replace("\0", " ")
-        for pair in list(labels.items())[:_LABELS_LIMIT]
-        if pair[0] != "span"
-        for text in pair
+        _text(part)
+        for key, value in list(labels.items())[:_LABELS_LIMIT]
+        if key != "span" and (is_heard or type(value) in _PLAIN_TYPES)
+        for part in (key, value)
     ]
     return "\0".join([*texts, ""]).encode(errors="surrogatepass")
 
 
-def _complete(entered: _Entered) -> None:
+def _complete(entered: _Entered, is_heard: bool) -> None:
     """Adds the keywords and the spans around it: past the limit on depth, the outermost ones."""
-    key, name, enclosing = entered.message.split(b"\0", 2)
-    entered.depth, parent = 0, entered.parent
-    if parent:
-        if not parent.enclosing:
-            _complete(parent)
-        entered.depth = parent.depth + 1
-        entered.labels = {**parent.labels, **entered.labels}
-        while parent.parent and parent.depth >= _DEPTH_LIMIT - 1:
-            parent = parent.parent
-        enclosing = parent.enclosing + enclosing
-    message = b"%s\0%s\0%s%s" % (key, name, enclosing, _keywords(entered.labels))
-    entered.enclosing = enclosing
-    entered.message = message[:_MESSAGE_LIMIT]
+    key, name, inside = entered.message.split(b"\0", 2)
+    around, labels, outer = [], entered.labels, entered.parent
+    while outer:
+        around.append(outer)
+        labels = {**outer.labels, **labels} if outer.labels else labels
+        # Tasks that each start the next would otherwise make an endless chain of ended spans.
+        outer.parent = _innermost(outer.parent)
+        outer = outer.parent
+    for outer in around[1 - _DEPTH_LIMIT :]:
+        inside = _INSIDE % (outer.start_ns, outer.name.replace(b"\0", b" ")) + inside
+    keywords = _keywords(labels, is_heard) if labels else b""
+    entered.message = (b"%s\0%s\0%s%s" % (key, name, inside, keywords))[:_MESSAGE_LIMIT]
 
 
 _current: contextvars.ContextVar[_Entered | None] = contextvars.ContextVar("span", default=None)
@@ -112,7 +115,7 @@ os.register_at_fork(after_in_child=_leave_parents_spans)
 
 def _innermost(entered: _Entered | None) -> _Entered | None:
     """A task may outlive the span in which it was made."""
-    while entered and entered.is_over:
+    while entered and entered.end_ns:
         entered = entered.parent
     return entered
 
@@ -327,12 +330,36 @@ def is_recorded() -> bool:
     return recorders.are_listening(monotonic_ns())
 
 
+@contextlib.contextmanager
+def _timed(block: span) -> Iterator[None]:
+    """For steps that are not followed, and share their context with other work: gives no labels."""
+    start_ns = monotonic_ns()
+    try:
+        yield
+    finally:
+        _send_span(encode(block._name), start_ns, monotonic_ns())
+
+
+def _has_context_for_each_task() -> bool:
+    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    return bool(running_loop and running_loop()) or "trio" in sys.modules
+
+
 def await_in(block: span, awaitable: Awaitable[Any]) -> Awaitable[Any]:
-    async def wait() -> Any:
-        with block:
+    async def wait(manager: ContextManager[None]) -> Any:
+        with manager:
             return await awaitable
 
-    return _follow_coroutine(wait()) if is_recorded() else wait()
+    if is_recorded():
+        return _follow_coroutine(wait(block))
+    return wait(block) if _has_context_for_each_task() else wait(_timed(block))
+
+
+def abandon(block: span) -> None:
+    """Ends the labels of a span that was never left. It is safe in a finalizer."""
+    for entered in block._entries:
+        entered.end_ns, entered.labels = monotonic_ns(), _NO_LABELS
+        _withdraw(entered)
 
 
 def _send_span(name: bytes, start_ns: int, end_ns: int) -> None:
@@ -382,23 +409,22 @@ class span:
         entered.name, template = _templates.get(label) or _add_template(label)
         entered.start_ns = now_ns
         entered.message = template % now_ns
-        entered.enclosing = b""
         entered.labels = self._labels
-        entered.is_over = False
+        entered.end_ns = 0
         entered.thread = thread = recorders.thread.id
         entered.others = ()
         parent = _current.get()
-        while parent and parent.is_over:
+        while parent and parent.end_ns:
             parent = parent.parent
         entered.parent = parent
         if parent or entered.labels:
-            _complete(entered)
+            _complete(entered, is_heard)
 
         self._entries.append(entered)
         _current.set(entered)
         if not is_heard:
-            _announced[thread] = entered  # so that a recorder which has come by then hears its end
-        elif _libraries.may_switch and (
+            return
+        if _libraries.may_switch and (
             _libraries.greenlet or _libraries.running_loop() or _libraries.runs_trio()
         ):
             _follow_switches()
@@ -413,6 +439,8 @@ class span:
             self._start_ns = 0
             return
         current: Any = _current.get()
+        while current and current.end_ns:
+            current = current.parent
         entered = current
         try:  # threads and tasks may share one object, and leave it in any order
             self._entries.remove(current)
@@ -423,7 +451,7 @@ class span:
                 return
             entered = self._entries.pop()
 
-        entered.is_over = True
+        entered.end_ns = now_ns
         entered.labels = _NO_LABELS  # a context may keep it for long
         thread, start_ns = recorders.thread.id, entered.start_ns
         if entered is current and not entered.parent and _announced.get(thread) is entered:
@@ -432,13 +460,16 @@ class span:
                 recorders.are_listening(now_ns)
             recorders.send(LAST_SPAN, entered.name, start_ns, now_ns - start_ns, thread)
         else:
-            _current.set(_innermost(current))
             if recorders.are_listening(now_ns):  # perhaps only since this span began
                 if len(sys.modules) != _libraries.module_count:
                     _libraries.look()
                 _follow_switches()
-            _announce_current()
-            _send_span(entered.name, start_ns, now_ns)
+                _announced[thread] = entered  # as it is for a recorder that has read the context
+                _announce_current()
+                recorders.send(SPAN, entered.name, start_ns, now_ns - start_ns, thread)
+            else:
+                _announced.pop(thread, None)
+            _current.set(_innermost(current))  # only now, since pyweft may be reading the context
         if entered.others or entered.thread != thread:
             _withdraw(entered)
 
@@ -458,13 +489,10 @@ class span:
                 return (yield from function(*arguments, **keywords))
 
         def generate(*arguments: Any, **keywords: Any) -> Any:
-            start_ns = monotonic_ns()
-            if recorders.are_listening(start_ns):
+            if is_recorded():
                 return (yield from _follow_steps(generate_in_span(*arguments, **keywords)))
-            try:  # with its steps not followed, its labels would cover its consumer too
+            with _timed(self):
                 return (yield from function(*arguments, **keywords))
-            finally:
-                _send_span(encode(self._name), start_ns, monotonic_ns())
 
         async def wait(*arguments: Any, **keywords: Any) -> Any:
             return await await_in(

@@ -15,7 +15,7 @@ from time import monotonic_ns
 from typing import Any, Callable, Dict, Iterable, Iterator, Optional
 
 from pyweft._marks import recorders
-from pyweft._spans import await_in, span
+from pyweft._spans import abandon, await_in, span
 
 _Request = Dict[str, Any]  # WSGI's environ, or ASGI's scope
 _Router = Callable[[_Request], Optional[str]]
@@ -87,14 +87,17 @@ class _Namer:
 class _Body:
     """A response that is still being made. The server closes it once that has been sent."""
 
-    def __init__(self, chunks: Iterable[bytes], ending: contextlib.ExitStack) -> None:
-        self._chunks = chunks
+    def __init__(self, chunks: Iterable[bytes], ending: contextlib.ExitStack, block: span) -> None:
+        self._chunks, self._block = chunks, block
         if hasattr(chunks, "close"):
             ending.callback(chunks.close)
         self.close = ending.close
 
     def __iter__(self) -> Iterator[bytes]:
         return iter(self._chunks)
+
+    def __del__(self) -> None:
+        abandon(self._block)  # some middleware and test clients never close a response
 
 
 def wsgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[..., Any]:
@@ -106,12 +109,13 @@ def wsgi(app: Callable[..., Any], route: _Router | None = None) -> Callable[...,
         if not name:
             return app(environ, start_response)
         with contextlib.ExitStack() as ending:
-            ending.enter_context(span(name))
+            block = span(name)
+            ending.enter_context(block)
             body = app(environ, start_response)
             # Servers know these by their type: they count the one, and use sendfile for the other.
             if hasattr(body, "__len__") or type(body) is environ.get("wsgi.file_wrapper"):
                 return body
-            return _Body(body, ending.pop_all())
+            return _Body(body, ending.pop_all(), block)
 
     return serve
 

@@ -125,7 +125,7 @@ static void put_frame(struct json *json, const struct listing *listing,
     const struct function *function = site_function(&listing->view->sites, frame->site);
     bool is_native = function->category != CATEGORY_PYTHON;
     json_begin_object(json, NULL);
-    json_str(json, "name", function_whole_name(function));
+    json_str(json, "name", is_native ? function_whole_name(function) : function->name);
     json_str(json, "filename", site->file.size ? site->file : str_from(function->origin));
     put_optional(json, "module", str_from(is_native ? function->origin : ""));
     put_optional(json, "short_filename", site->file.size ? site->shown_file : function->module);

@@ -187,3 +187,52 @@ with pyweft.span("start-up"):
 def test_a_forked_worker_is_not_in_its_parents_span(pyweft, start):
     dump = json.loads(pyweft.output("dump", "-s", "-p", start(FORKED).pid, "--json", QUICK))
     assert [each["threads"][0].get("span") for each in dump["processes"]] == ["start-up", None]
+
+
+UNHEARD = """
+import asyncio, contextvars, gc, sys, threading, tracemalloc, pyweft
+
+class Lazy:
+    def __str__(self): sys.exit("a keyword was made text")
+
+async def relay(left, done):
+    with pyweft.span(f"leg {left % 100}", user=Lazy()):
+        if left: tasks[left % 4] = asyncio.create_task(relay(left - 1, done))
+        else: done.set()
+        await asyncio.sleep(0.0005)
+
+async def race(legs):
+    done = asyncio.Event()
+    await relay(legs, done)
+    await done.wait()
+
+def nested():
+    with pyweft.span("nested"): pass
+
+app = pyweft.wsgi(lambda environ, start_response: iter([b"never closed"]))
+tasks = {}
+
+def work(rounds):
+    asyncio.run(race(rounds))
+    for _ in range(rounds):
+        list(app({"REQUEST_METHOD": "GET"}, None))
+        thread = threading.Thread(target=contextvars.copy_context().run, args=[nested])
+        thread.start()
+        thread.join()
+    gc.collect()
+    package = tracemalloc.Filter(True, "*/pyweft/_spans.py")
+    return len(tracemalloc.take_snapshot().filter_traces([package]).traces)
+
+tracemalloc.start()
+with pyweft.span("job"):
+    before = work(100)
+    assert work(400) < before + 50
+    print("ready", flush=True)
+    sys.stdin.readline()
+"""
+
+
+@on_pythons("3.8", "3.14t")
+def test_spans_that_nobody_hears_run_no_code_and_leave_nothing_behind(pyweft, start):
+    dump = json.loads(pyweft.output("dump", "-p", start(UNHEARD).pid, "--json", QUICK))
+    assert dump["processes"][0]["threads"][0]["span"] == "job"

@@ -19,7 +19,7 @@ void speed_set_reference(uint64_t probe_ticks);
 
 void speed_check_now(struct agent_thread *thread);
 
-/* Probes once in 2,000 calls or so, and writes an EVENT_OF_SPEED if the speed has changed. */
+/* Probes once in 2,000 calls or lines, and writes an EVENT_OF_SPEED if the speed has changed. */
 abi_inline void speed_check(struct agent_thread *thread)
 {
     if (unlikely(thread->ring.head > thread->ring.speed.next_head))

@@ -56,17 +56,17 @@ static uint64_t read_slot(struct suspended_reader *reader, uint64_t object, cons
     return 0;
 }
 
-void span_read_labels(struct suspended_reader *reader, uint64_t span, uint64_t time_ns,
+void span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
                       struct buffer *labels)
 {
     const struct objects *objects = &reader->objects;
     for (int i = 0; i < PARENT_LIMIT && role_of_object(reader, span) == ROLE_SPAN; i++) {
-        uint64_t is_over, start_ns = 0;
-        if (!object_read_unsigned(objects, read_slot(reader, span, "is_over"), &is_over) ||
-            (time_ns != UINT64_MAX &&
+        uint64_t end_ns, start_ns = 0;
+        if (!object_read_unsigned(objects, read_slot(reader, span, "end_ns"), &end_ns) ||
+            (bounds.begun_ns != UINT64_MAX &&
              !object_read_unsigned(objects, read_slot(reader, span, "start_ns"), &start_ns)))
             return;
-        if (is_over || start_ns > time_ns) {
+        if ((end_ns && end_ns <= bounds.open_ns) || start_ns > bounds.begun_ns) {
             span = read_slot(reader, span, "parent");
             continue;
         }
@@ -80,12 +80,12 @@ void span_read_labels(struct suspended_reader *reader, uint64_t span, uint64_t t
     }
 }
 
-uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context, uint64_t time_ns,
-                             struct buffer *labels)
+uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context,
+                             struct span_bounds bounds, struct buffer *labels)
 {
     suspended_reader_begin(reader);
     uint64_t span = span_in_context(reader, context);
-    span_read_labels(reader, span, time_ns, labels);
+    span_read_labels(reader, span, bounds, labels);
     if (span && recheck_holds(&reader->recheck, reader->objects.memory))
         return span;
     labels->size = 0;

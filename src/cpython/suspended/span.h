@@ -9,13 +9,19 @@
 /* That object among the values of a contextvars.Context, or 0. */
 uint64_t span_in_context(struct suspended_reader *reader, uint64_t context);
 
+struct span_bounds {
+    uint64_t begun_ns, open_ns; /* it had begun by the one time, and was still open at the other */
+};
+
+#define SPAN_OPEN_NOW ((struct span_bounds){UINT64_MAX, UINT64_MAX})
+
 /*
- * Appends the labels of the innermost span that had begun by `time_ns` and is not over. They are
+ * Appends the labels of the innermost span that is within those bounds. They are
  * keys and values, each ended by a NUL, and the span's name is the first value.
  */
-void span_read_labels(struct suspended_reader *reader, uint64_t span, uint64_t time_ns,
+void span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
                       struct buffer *labels);
 
 /* Both of those, for an empty `labels`. Returns the object, or 0 if it changed during the read. */
-uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context, uint64_t time_ns,
-                             struct buffer *labels);
+uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context,
+                             struct span_bounds bounds, struct buffer *labels);

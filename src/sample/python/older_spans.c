@@ -56,8 +56,9 @@ static bool is_sampled_context(struct process *process, const struct python_note
 static void read_labels(struct thread *thread, const struct python_notes *notes, uint64_t time_ns,
                         struct buffer *labels)
 {
-    uint64_t span = context_read_labels(suspended_reader_of(thread->process), notes->context,
-                                        MIN(time_ns, thread->since_ns + NOTICE_NS), labels);
+    struct span_bounds bounds = {MIN(time_ns, thread->since_ns + NOTICE_NS), time_ns};
+    uint64_t span =
+        context_read_labels(suspended_reader_of(thread->process), notes->context, bounds, labels);
     if (!is_sampled_context(thread->process, notes, span, time_ns))
         labels->size = 0;
 }

@@ -125,7 +125,7 @@ static void read_suspension(struct process *process, uint64_t handle, bool is_gr
         suspension->labels.size = frames->size = 0;
         if (state != GREENLET_SUSPENDED && !reader->frames.size)
             return;
-        span_read_labels(reader, reader->span, UINT64_MAX, &suspension->labels);
+        span_read_labels(reader, reader->span, SPAN_OPEN_NOW, &suspension->labels);
         if (state == GREENLET_SUSPENDED && confirm(process, reader, frames)) {
             suspension->stack =
                 capture_add_stack(process->registry->writer, frames->data, frames->size);

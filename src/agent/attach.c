@@ -85,7 +85,10 @@ static void *attach(void *name)
     char answer = (char)(claim_process() ? begin_session(socket) : ATTACH_TAKEN);
     if (answer == ATTACH_FAILED)
         __atomic_store_n(&agent.attacher, 0, __ATOMIC_RELEASE);
-    send(socket, &answer, 1, MSG_NOSIGNAL);
+    pid_t tid = gettid();
+    char message[1 + sizeof tid] = {answer};
+    memcpy(message + 1, &tid, sizeof tid);
+    send(socket, message, sizeof message, MSG_NOSIGNAL);
     close(socket);
     return NULL;
 }

@@ -22,6 +22,7 @@ enum {
     CONNECT_PATIENCE_S = 10,
     GIL_NOTICE_S = 3,
     LOAD_PATIENCE_NS = 500 * NS_PER_MS,
+    THREAD_END_PATIENCE_NS = 1000 * NS_PER_MS,
 };
 
 static const struct module *find_library(const struct injector *injector, const char *entry)
@@ -154,6 +155,15 @@ struct error *attachment_begin(struct attachment *attachment, struct module_tabl
     return NULL;
 }
 
+/* Until the agent's thread has gone, Python would warn of threads at a fork. */
+static void await_thread_end(pid_t pid, pid_t tid)
+{
+    auto_free char *path = xasprintf("/proc/%d/task/%d", pid, tid);
+    uint64_t deadline_ns = clock_now() + THREAD_END_PATIENCE_NS;
+    while (tid && access(path, F_OK) == 0 && clock_now() < deadline_ns)
+        usleep(100);
+}
+
 struct error *attachment_poll(struct attachment *attachment)
 {
     pid_t pid = attachment->pid;
@@ -166,10 +176,13 @@ struct error *attachment_poll(struct attachment *attachment)
         attachment->fd = fd;
         attachment->is_connected = true;
     }
-    char answer = 0;
-    if (read(attachment->fd, &answer, 1) >= 0 || errno != EAGAIN) {
-        attachment->is_done = answer == ATTACH_DONE;
-        return error_of_answer(answer, pid);
+    char answer[1 + sizeof(pid_t)] = {0};
+    if (read(attachment->fd, answer, sizeof answer) >= 0 || errno != EAGAIN) {
+        pid_t tid;
+        memcpy(&tid, answer + 1, sizeof tid);
+        await_thread_end(pid, tid);
+        attachment->is_done = answer[0] == ATTACH_DONE;
+        return error_of_answer(answer[0], pid);
     }
     if (waited_s >= GIL_NOTICE_S && !attachment->has_told_of_gil) {
         log_info("waiting for process %d to let go of the GIL; press Ctrl-C to give up", pid);

@@ -37,7 +37,7 @@ struct attachment {
 struct error *attachment_begin(struct attachment *attachment, struct module_table *modules)
     must_check;
 
-/* Never blocks. Sets `is_done` once the library has answered ATTACH_DONE. */
+/* Sets `is_done` once the library has answered ATTACH_DONE. It waits only for its thread to end. */
 struct error *attachment_poll(struct attachment *attachment) must_check;
 
 void attachment_deinit(struct attachment *attachment);

@@ -1,7 +1,7 @@
 /*
  * Attaching to a running process. pyweft has one of its threads load the agent and call
  * ATTACH_ENTRY with the name of an abstract socket. That starts a thread, which connects, is sent
- * the shared file, sets the hooks, answers with one byte and ends.
+ * the shared file, sets the hooks, answers with one byte and its own id, and ends.
  *
  * The agent is never unloaded. It goes quiet, and the next attach gives it a new shared file.
  */

@@ -19,7 +19,7 @@ from support.processes import Processes, children, environment, finish, status, 
 from support.pyweft import Pyweft, error_line
 from support.symbols import build_inlined, tool
 from support.synthetic import Synthetic, py
-from support.users import NOBODY, need_root, plant
+from support.users import NOBODY, need_root, ordinary_user, plant
 
 CALLER = (4242, 4343)
 SUDO = {"SUDO_UID": CALLER[0], "SUDO_GID": CALLER[1]}
@@ -394,3 +394,21 @@ def test_a_rate_that_the_kernel_would_cut_gets_a_warning(pyweft, processes, back
     lowering = ["sh", "-c", "echo 100 1<> limit"]
     result = processes.run(*command, "--backend", backend, "-r", 500, "--", *lowering)
     assert "perf_event_max_sample_rate is 100" in result.stderr
+
+
+@on_backends("in-process")
+def test_a_command_that_changes_its_user_keeps_its_native_frames(python, pyweft, backend):
+    need_root()
+    drop = [need_command("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    program = (
+        "import os, time, zlib\n"
+        "data = os.urandom(1 << 18)\n"
+        "while time.process_time() < 1: zlib.compress(data)"
+    )
+    with ordinary_user(pyweft.path) as theirs:  # whose copy of the library they may read
+        flags = ["--backend", backend, "--no-symbolize"]
+        result = pyweft.processes.run(
+            theirs.path, "record", *flags, "--", *drop, python, "-c", program
+        )
+    assert result.returncode == 0 and "read from outside" not in result.stderr
+    assert pyweft.capture().functions()["deflate"]["total_ns"] > 0.7e9

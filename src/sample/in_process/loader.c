@@ -200,10 +200,22 @@ static void tell(const struct loader *loader, struct process *process)
                    program, reason);
 }
 
+/* As under sudo or setpriv, after which a program cannot take the agent from root's pyweft. */
+static bool has_changed_user(struct process *process)
+{
+    char link[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", process_reader(process));
+    struct process_status status;
+    return geteuid() == 0 && procfs_status(process->pid, &status) && status.uid != 0 &&
+           program_obstacle(link) <= OBSTACLE_NO_FILE;
+}
+
 void loader_note_outside(struct loader *loader, struct process *process, uint64_t now_ns)
 {
     struct attempts *attempts = attempts_of(process);
-    if (loader->attached_ns && !link_process(process) && now_ns >= attempts->next_ns) {
+    if (!link_process(process) && now_ns >= attempts->next_ns &&
+        (loader->attached_ns || attempts->count ||
+         (!attempts->is_told && has_changed_user(process)))) {
         attempts->next_ns = UINT64_MAX;
         vector_push(&loader->due, process->pid);
     } else if (!attempts->is_told && attempts->next_ns != UINT64_MAX) {

@@ -11,7 +11,6 @@
 #include "cli/files.h"
 #include "cli/flags/filter.h"
 #include "cli/flags/view.h"
-#include "watch/rolling_dir.h"
 
 static struct error *open_input(const char *path, struct capture *capture)
 {
@@ -62,6 +61,8 @@ static struct error *find_wanted(const struct clock_range *clock, struct stretch
     *wanted = (struct stretch){0, UINT64_MAX};
     if (!clock_range_is_given(clock))
         return NULL;
+    if (clock->from && clock->to && clock->for_ns)
+        return error_cure(error_new("--from, --to and --for are too many"), "give two of them");
     /* The flags' parser has checked both texts. */
     if (clock->from)
         parse_wall_time(clock->from, all.from_ns, all.to_ns, &wanted->from_ns);
@@ -126,9 +127,8 @@ static struct error *open_merged(char **paths, struct capture *capture)
     return open_capture_operand(path, capture);
 }
 
-/* Merges only those that reach into the time that is wanted. */
-static struct error *open_several(char **operands, const struct clock_range *clock,
-                                  struct stretch *wanted, struct capture *capture)
+static struct error *choose(char **operands, const struct clock_range *clock,
+                            struct stretch *wanted, path_list *chosen)
 {
     cleanup(path_list_deinit) path_list paths = {0};
     for (char **operand = operands; *operand; operand++)
@@ -144,15 +144,28 @@ static struct error *open_several(char **operands, const struct clock_range *clo
     }
     TRY(find_wanted(clock, all, wanted));
 
-    auto_vector path_list chosen = {0};
     for (size_t i = 0; i < paths.size; i++) {
-        if (stretches[i].to_ns > wanted->from_ns && stretches[i].from_ns < wanted->to_ns)
-            vector_push(&chosen, paths.data[i]);
+        if (!clock_range_is_given(clock) ||
+            (stretches[i].to_ns > wanted->from_ns && stretches[i].from_ns < wanted->to_ns))
+            vector_push(chosen, xstrdup(paths.data[i]));
     }
-    if (!chosen.size) {
+    if (!chosen->size) {
         return error_cure(error_new("that time falls between two captures"), "choose a longer one");
     }
-    vector_push(&chosen, NULL);
+    vector_push(chosen, NULL);
+    return NULL;
+}
+
+struct error *choose_captures(char **operands, const struct clock_range *clock, path_list *chosen)
+{
+    return choose(operands, clock, &(struct stretch){0}, chosen);
+}
+
+static struct error *open_several(char **operands, const struct clock_range *clock,
+                                  struct stretch *wanted, struct capture *capture)
+{
+    cleanup(path_list_deinit) path_list chosen = {0};
+    TRY(choose(operands, clock, wanted, &chosen));
     TRY(open_merged(chosen.data, capture));
     free(capture->path);
     capture->path = xasprintf("%s%s", operands[0], operands[1] ? " and the others" : "");
@@ -163,8 +176,6 @@ struct error *open_view_operands(char **operands, struct view_options *options,
                                  struct capture *capture)
 {
     const struct clock_range *clock = &options->clock;
-    if (clock->from && clock->to && clock->for_ns)
-        return error_cure(error_new("--from, --to and --for are too many"), "give two of them");
     if (clock_range_is_given(clock) && (options->range.from_ns || options->range.to_ns))
         return error_cure(error_new("the time is given twice"), "leave --time-range out");
     struct stretch wanted;

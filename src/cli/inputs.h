@@ -3,6 +3,12 @@
 
 #include "analysis/view_options.h"
 #include "capture/merge.h"
+#include "watch/rolling_dir.h"
+
+/* Lists the operands, and the captures of those that are directories, as far as they reach into
+ * that time. The list ends with NULL, and needs path_list_deinit either way. */
+struct error *choose_captures(char **operands, const struct clock_range *clock, path_list *chosen)
+    must_check;
 
 /* `paths` ends with NULL. Only one file is open at a time, however many there are. */
 struct error *merge_files(struct merge *merge, char **paths) must_check;

@@ -133,7 +133,7 @@ void view_flags_check(const struct view_options *options, const struct capture *
     }
 }
 
-static struct error *option_clock(const struct cli_option *option, const char *text, void *field)
+struct error *option_clock(const struct cli_option *option, const char *text, void *field)
 {
     if (!parse_wall_time(text, 0, 0, &(uint64_t){0}))
         return error_new("expected a time such as 12:03, 12:03:20 or 2026-03-14T12:03Z");

@@ -26,4 +26,5 @@ option_parser option_patterns;
 
 option_parser option_tids;   /* a `tid_list`: adds to it */
 option_parser option_range;  /* a `struct time_range` */
+option_parser option_clock;  /* a `const char *`, which is checked to be a time of the clock */
 option_parser option_frames; /* the whole `struct view_options` */

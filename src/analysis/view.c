@@ -184,6 +184,7 @@ void view_init(struct view *view, const struct capture *capture, const struct vi
         cleanup(spans_deinit) struct spans spans;
         view_find_spans(view, &spans);
         view->is_in_span = spans_choose_label_sets(&spans);
+        span_times_find(&view->span_times, capture, view->is_in_span);
     }
     if (options->by_label)
         find_label_sites(view);
@@ -200,6 +201,7 @@ void view_deinit(struct view *view)
     free(view->callees);
     free(view->label_sites);
     free(view->is_in_span);
+    vector_deinit(&view->span_times);
     free(view->is_in_cgroup);
     map_deinit(&view->labelled);
     measure_deinit(&view->measure);
@@ -249,9 +251,22 @@ bool view_has_thread(const struct view *view, thread_id id)
            (!options->pid || view->capture->processes.data[thread->process].pid == options->pid);
 }
 
+/* Only a thread's own work is narrowed. A suspended task's event says nothing of its span. */
+static bool is_in_other_span(const struct view *view, const struct capture_event *event)
+{
+    const struct capture *capture = view->capture;
+    bool is_work = event_is(capture, event->name, EVENT_GC) ||
+                   event_is(capture, event->name, EVENT_TASK_STEP) ||
+                   event_is(capture, event->name, EVENT_LOCK_HOLDER);
+    return is_work ? !span_times_have(&view->span_times, event)
+                   : event_is(capture, event->name, EVENT_TASK_WAIT);
+}
+
 bool view_has_event(const struct view *view, const struct capture_event *event)
 {
     if (view->options->no_collections && event_is(view->capture, event->name, EVENT_GC))
+        return false;
+    if (view->is_in_span && is_in_other_span(view, event))
         return false;
     return view_has_thread(view, event->thread) && event->time_ns < view->to_ns &&
            (event->time_ns >= view->from_ns || event->duration_ns > view->from_ns - event->time_ns);

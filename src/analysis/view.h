@@ -6,6 +6,7 @@
 #include "analysis/own_code.h"
 #include "analysis/progress.h"
 #include "analysis/sites.h"
+#include "analysis/span_times.h"
 #include "analysis/totals/call_tree.h"
 #include "analysis/wait_kinds.h"
 
@@ -31,8 +32,9 @@ struct view {
     struct wait_kinds waits;
     bool *in_focus; /* by the capture's stack id; NULL without --focus */
 
-    bool *is_in_span;   /* by label set, with --span or --slowest; or NULL */
-    bool *is_in_cgroup; /* by process; NULL without --cgroup */
+    bool *is_in_span;      /* by label set, with --span or --slowest; or NULL */
+    span_times span_times; /* likewise */
+    bool *is_in_cgroup;    /* by process; NULL without --cgroup */
 
     /* With --by-label. */
     site_id *label_sites; /* by label set; 0 if it lacks that key */
@@ -88,7 +90,7 @@ bool view_is_inlined(const struct view *view, node_id id);
 
 bool view_has_thread(const struct view *view, thread_id id);
 
-/* Whether it is on one of the view's threads, and reaches into its time range. */
+/* Whether it is on one of the view's threads, reaches into its time range, and is in its spans. */
 bool view_has_event(const struct view *view, const struct capture_event *event);
 
 /* Those of its threads and time that it chooses. `spans` needs spans_deinit. */

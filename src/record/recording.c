@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "alloc/allocations.h"
 #include "base/cleanup.h"
@@ -13,6 +14,7 @@
 #include "base/files/file.h"
 #include "base/log.h"
 #include "capture/write/output.h"
+#include "process/ending.h"
 #include "record/attach.h"
 #include "record/discovery.h"
 #include "record/endings.h"
@@ -445,6 +447,16 @@ static struct error *loop(struct run *run)
     return NULL;
 }
 
+/* A trace without samples follows no process to its end, but has the command's from waitpid. */
+static void write_fatal_signal(struct recording *recording)
+{
+    const struct launch *launch = recording->launch;
+    struct process *process = process_find(&recording->registry, launch->pid,
+                                           (struct sighting){.kind = SIGHTING_ONGOING});
+    if (process && launch->has_ended && WIFSIGNALED(launch->status))
+        process_write_ending(process, (struct ending){clock_now(), launch->status, OOM_NO});
+}
+
 static struct error *finish(struct run *run)
 {
     struct recording *recording = run->recording;
@@ -454,6 +466,8 @@ static struct error *finish(struct run *run)
     }
     if (recording->launch && recording->launch->has_ended)
         orphans_report(recording->launch, recording->writer);
+    if (recording->launch && !run->sampler)
+        write_fatal_signal(recording);
     check_rate(run);
     if (recording->launch && recording->launch->has_ended)
         capture_set_exit_status(recording->writer, (uint32_t)launch_exit_status(recording->launch));

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "report/endings.h"
 #include "report/explain_expression.h"
 #include "report/explain_json.h"
 #include "report/explain_sources.h"
@@ -204,7 +205,8 @@ void print_explained_lines(struct printer *printer, const struct explanation *ex
     print_newline(printer);
 }
 
-static void print_waiting_lines(struct printer *printer, const struct view *view)
+/* Nothing is printed unless the time with waits is at least `least_ns`. */
+static void print_waiting_lines(struct printer *printer, const struct view *view, uint64_t least_ns)
 {
     struct view_options options = *view->options;
     options.mode = MODE_ACTIVE;
@@ -214,7 +216,7 @@ static void print_waiting_lines(struct printer *printer, const struct view *view
     cleanup(explanation_deinit) struct explanation explanation = {.profile = &profile};
     explained_lines_init(&explanation.lines, &profile);
     cleanup(table_deinit) struct table table = table_make(printer, &explanation);
-    if (explanation.lines.own_amount > profile.total / 10)
+    if (profile.total >= least_ns && explanation.lines.own_amount > profile.total / 10)
         print_table(&table, "Your lines, with their waits", &explanation.lines.own, WAIT_ROWS);
 }
 
@@ -237,8 +239,9 @@ void print_findings(struct printer *printer, const struct explanation *explanati
     struct bottleneck bottleneck = bottleneck_of(view);
     if (bottleneck.kind && !(spins && bottleneck.kind == BOTTLENECK_CPU))
         print_bottleneck(printer, view, &bottleneck, operand);
-    if (bottleneck.kind >= BOTTLENECK_IO && !view->options->mode_given && !view->shows_calls)
-        print_waiting_lines(printer, view);
+    if ((bottleneck.kind >= BOTTLENECK_IO || view->is_in_span) && !view->options->mode_given &&
+        !view->shows_calls)
+        print_waiting_lines(printer, view, view->is_in_span ? 2 * explanation->profile->total : 0);
     print_stalls(printer, view, operand);
 }
 
@@ -295,8 +298,11 @@ static void print_header(struct printer *printer, const struct profile *profile)
     print_target(printer, view);
     cleanup(buffer_deinit) struct buffer text = {0};
     describe_session(view->capture, &text);
-    print_line(printer, STYLE_PLAIN, "Recorded %s; showing %s of %s", buffer_str(&text).data,
-               profile_format(profile, profile->total).text, view->measure.title);
+    describe_start(view->capture, &text);
+    buffer_printf(&text, "; showing %s of %s", profile_format(profile, profile->total).text,
+                  view->measure.title);
+    describe_part(view->capture, view->options, &text);
+    print_line(printer, STYLE_PLAIN, "Recorded %s", buffer_str(&text).data);
     print_newline(printer);
 }
 
@@ -321,6 +327,7 @@ struct error *explain_print(const struct capture *capture, const struct explain_
     put_capture_operand(&operand, capture->path);
     print_findings(&printer, &explanation, buffer_str(&operand).data);
     print_memory_summary(&printer, &profile.view, buffer_str(&operand).data);
+    print_failures(&printer, capture, &options->view);
     print_caveats(&printer, capture, true);
     print_missing_symbols(&printer, &profile.view, false);
 

@@ -89,3 +89,13 @@ def test_a_process_that_had_faulthandler_before_the_attach(pyweft, processes, py
     assert result.returncode == -signal.SIGSEGV
     assert result.stderr.count("Fatal Python error: Segmentation fault") == 1
     assert "\n  from <module> (<string>:2)\n" in finish(recorder).stderr
+
+
+@on_pythons("system")
+def test_explain_and_a_trace_tell_of_a_crash_too(pyweft, python):
+    command = ["prlimit", "--core=0", python, "-c", "import ctypes; ctypes.string_at(8)"]
+    for recorder in ("record", "trace"):
+        result = pyweft.run(recorder, "--no-symbolize", "--", *command)
+        assert " was killed by SIGSEGV at " in result.stderr
+        assert " was killed by SIGSEGV at " in pyweft.output("explain")
+        assert pyweft.capture().info()["processes"][-1]["signal"] == "SIGSEGV"

@@ -257,3 +257,48 @@ def test_trios_tasks_keep_their_spans_apart(pyweft, python, variables):
     capture = pyweft.record(python, "-c", TRIO, options=[QUICK], env=variables)
     expected = {"left": {"left"}, "right": {"right"}, "neither": {""}}
     assert labels_by_function(capture, expected) == expected
+
+
+MIXED = """
+import asyncio, gc, time, pyweft
+from common import spin
+
+kept = [[] for _ in range(500_000)]
+
+async def polite():
+    with pyweft.span("polite"):
+        spin(0.01)
+        await asyncio.sleep(0.2)
+
+async def rude():
+    with pyweft.span("rude"):
+        time.sleep(0.05)
+        for _ in range(3): gc.collect()
+
+async def main():
+    gc.disable()
+    for _ in range(2):
+        await asyncio.create_task(polite())
+        await asyncio.create_task(rude())
+
+asyncio.run(main())
+"""
+
+
+@on_pythons("3.12")
+@on_backends("bpf", "in-process")
+def test_a_span_is_not_blamed_for_the_stalls_and_collections_of_another(record, python, variables):
+    capture = record(python, "-c", MIXED, options=[QUICK], env=variables)
+
+    def topic(name, span, *flags):
+        return capture.topic(name, "--span", span, *flags)
+
+    def steps(span):
+        return {row["function"] for row in topic("--tasks", span, "--stall", "5ms")["stalls"]}
+
+    assert (steps("polite"), steps("rude")) == ({"polite"}, {"rude"})
+    assert topic("--gc", "polite")["count"] == 0 < topic("--gc", "rude")["count"]
+    (line,) = topic("--waits", "polite")["suspended"]
+    assert (line["name"], line["line"]) == ("polite", 10)
+    assert line["wait_ns"] == pytest.approx(0.4e9, rel=0.2)
+    assert topic("--waits", "rude")["suspended"] == []

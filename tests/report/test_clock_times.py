@@ -49,3 +49,19 @@ def test_headings_and_errors_give_the_clock(pyweft, report):
     assert "between 2023-11-14 23:58:25 and 2023-11-15 00:00:55" in line
     assert "expected a time such as" in report("profiles", "--from", "noon").stderr
     assert len(pyweft.output("export", "profiles", "-f", "folded").splitlines()) == 6
+
+
+def test_explain_speaks_only_of_the_chosen_time(pyweft):
+    capture = Synthetic().add([py("compute")], 1000, at_ms=500)
+    capture.add([py("nap")], 9000, "blocked", at_ms=1000, syscall="clock_nanosleep").save(pyweft)
+    assert "Mostly sleep: in 10.0 s" in pyweft.output("explain")
+    text = pyweft.output("explain", "--time-range", "~1s")
+    assert "; showing 1.00 s of CPU time, up to 1.00 s\n" in text
+    assert "Mostly CPU: in 1.00 s, threads ran for 1.00 s\n" in text
+
+
+def test_merge_takes_the_captures_of_a_time(pyweft, report):
+    words = ["merge", "profiles", "--from", "23:59:30", "--for", "1m"]
+    assert pyweft.run(*words, env=environment(TZ="XXX-1:45")).returncode == 0
+    rows = json.loads(report("--json", "merged.weft").stdout)["functions"]
+    assert {row["name"] for row in rows} == {"early1", "late1", "early2", "late2"}

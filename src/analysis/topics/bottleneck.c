@@ -1,6 +1,5 @@
 #include "analysis/topics/bottleneck.h"
 
-#include "analysis/describe.h"
 #include "base/cleanup.h"
 #include "capture/waits_on.h"
 
@@ -66,12 +65,18 @@ static void choose_subject(struct bottleneck *found, const struct map *subjects)
 struct bottleneck bottleneck_of(const struct view *view)
 {
     const struct capture *capture = view->capture;
-    struct bottleneck found = {.elapsed_ns = capture_duration(capture)};
+    struct bottleneck found = {.elapsed_ns = view_clamp(view, capture->end_ns) -
+                                             view_clamp(view, capture->session.start_ns)};
+    if (view->is_in_span) /* the time between the spans would count as idle */
+        return found;
     uint64_t main_sleep_ns = 0;
     cleanup(map_deinit) struct map calls = {0};
     cleanup(map_deinit) struct map subjects = {0};
     cleanup(capture_events_deinit) struct capture_events events = {.capture = capture};
     for (struct capture_sample sample; capture_next_sample(&events, &sample);) {
+        enum verdict verdict = view_judge(view, &sample);
+        if (verdict == VERDICT_OTHER_THREAD || verdict == VERDICT_OTHER_TIME)
+            continue;
         const struct capture_thread *thread = &capture->threads.data[sample.thread];
         if (sample.syscall && thread->process == 1 &&
             thread->tid == capture->processes.data[1].pid &&

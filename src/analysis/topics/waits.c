@@ -1,6 +1,7 @@
 #include "analysis/topics/waits.h"
 
 #include "analysis/explain/lines.h"
+#include "analysis/suspended.h"
 #include "base/cleanup.h"
 #include "capture/waits_on.h"
 
@@ -47,7 +48,22 @@ static void add_wait(struct wait_analysis *waits, const struct view *view,
     }
 }
 
-void wait_analysis_init(struct wait_analysis *waits, const struct view *view)
+static void add_suspended(struct wait_analysis *waits, struct view *view)
+{
+    cleanup(suspended_pass_deinit) struct suspended_pass pass = {.view = view, .any_mode = true};
+    node_id node;
+    for (struct capture_value value; suspended_pass_next(&pass, &value, &node);) {
+        waits->samples++;
+        if (pass.is_idle)
+            continue;
+        waits->suspended_ns += value.amount;
+        rows_add(&waits->suspended, (struct row_key){{waiting_line(view, value.stack)}},
+                 value.thread, value.stack, value.amount);
+    }
+    rows_sort(&waits->suspended);
+}
+
+void wait_analysis_init(struct wait_analysis *waits, struct view *view)
 {
     *waits = (struct wait_analysis){0};
     cleanup(capture_events_deinit) struct capture_events events = {.capture = view->capture};
@@ -58,6 +74,7 @@ void wait_analysis_init(struct wait_analysis *waits, const struct view *view)
         if (sample_is_wait(&sample) && sample.weight_ns)
             add_wait(waits, view, &sample);
     }
+    add_suspended(waits, view);
     rows_sort(&waits->subjects);
     rows_sort_in_groups(&waits->subject_lines);
     rows_sort(&waits->lines);
@@ -72,4 +89,5 @@ void wait_analysis_deinit(struct wait_analysis *waits)
     rows_deinit(&waits->lines);
     rows_deinit(&waits->line_subjects);
     rows_deinit(&waits->idle);
+    rows_deinit(&waits->suspended);
 }

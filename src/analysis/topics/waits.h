@@ -17,9 +17,12 @@ struct wait_analysis {
     struct rows lines;
     struct rows line_subjects; /* grouped by line, then by subject */
     struct rows idle;          /* by subject */
+
+    uint64_t suspended_ns; /* of tasks and greenlets that are not idle */
+    struct rows suspended; /* by line */
 };
 
-void wait_analysis_init(struct wait_analysis *waits, const struct view *view);
+void wait_analysis_init(struct wait_analysis *waits, struct view *view);
 
 /* Accepts a zeroed one. */
 void wait_analysis_deinit(struct wait_analysis *waits);

@@ -159,6 +159,9 @@ static void show_text(const struct topic_report *report, const struct task_analy
     print_table(report, &tasks->stalls, TABLE_STALLS);
     print_table(report, &tasks->running, TABLE_RUNNING);
     print_table(report, &tasks->suspended, TABLE_SUSPENDED);
+    if (report->view->is_in_span)
+        print_line(printer, STYLE_DIM,
+                   "What the tasks of these spans awaited is in report --waits");
 }
 
 void report_tasks(const struct topic_report *report)

@@ -53,10 +53,10 @@ static void json_subjects(const struct topic_report *topic, const char *key, con
 }
 
 /* With `subjects`, each line has those in its group. */
-static void json_lines(const struct topic_report *topic, const struct row *lines, size_t count,
-                       const struct rows *subjects)
+static void json_lines(const struct topic_report *topic, const char *key, const struct row *lines,
+                       size_t count, const struct rows *subjects)
 {
-    json_begin_array(topic->json, "lines");
+    json_begin_array(topic->json, key);
     for (size_t i = 0; i < MIN(count, topic->limit); i++) {
         json_begin_object(topic->json, NULL);
         json_uint(topic->json, "wait_ns", lines[i].ns);
@@ -83,14 +83,17 @@ static void show_json(const struct waits_report *report)
         json_begin_object(topic->json, NULL);
         json_subject(topic, subject);
         size_t count = rows_group(&waits->subject_lines, subject->key.parts[0], &lines);
-        json_lines(topic, lines, count, NULL);
+        json_lines(topic, "lines", lines, count, NULL);
         if (is_lock(topic, subject))
             json_lock_holders(topic, &report->locks.lock_holders, subject->names[0], subject->ns);
         json_end_object(topic->json);
     }
     json_end_array(topic->json);
-    json_lines(topic, waits->lines.rows.data, waits->lines.rows.size, &waits->line_subjects);
+    json_lines(topic, "lines", waits->lines.rows.data, waits->lines.rows.size,
+               &waits->line_subjects);
     json_subjects(topic, "idle", waits->idle.rows.data, waits->idle.rows.size);
+    json_uint(topic->json, "suspended_ns", waits->suspended_ns);
+    json_lines(topic, "suspended", waits->suspended.rows.data, waits->suspended.rows.size, NULL);
 }
 
 static void print_subject(const struct topic_report *topic, const struct row *row, size_t used)
@@ -147,6 +150,19 @@ static void print_lines(struct waits_report *report)
     print_left_out(topic, waits->lines.rows.size);
 }
 
+static void print_suspended(struct waits_report *report)
+{
+    const struct topic_report *topic = report->topic;
+    const struct rows *lines = &report->waits.suspended;
+    print_share_heading(topic->printer, "SUSPENDED", "LINE AT WHICH A TASK OR A GREENLET WAITED");
+    for (size_t i = 0; i < MIN(lines->rows.size, topic->limit); i++) {
+        const struct row *line = &lines->rows.data[i];
+        print_line_of(topic, &report->sources, line->stack,
+                      print_share(topic->printer, line->ns, report->waits.suspended_ns));
+    }
+    print_left_out(topic, lines->rows.size);
+}
+
 static void show_text(struct waits_report *report)
 {
     const struct topic_report *topic = report->topic;
@@ -157,6 +173,8 @@ static void show_text(struct waits_report *report)
         print_subjects(report);
         print_lines(report);
     }
+    if (waits->suspended_ns)
+        print_suspended(report);
     if (waits->idle_ns)
         print_share_heading(topic->printer, "IDLE", "ON WHAT");
     for (size_t i = 0;

@@ -4,6 +4,7 @@
 #include "analysis/memory/blocks.h"
 #include "base/cleanup.h"
 #include "capture/suspended.h"
+#include "capture/waits_on.h"
 
 enum activity {
     ACTIVITY_OWN = 1,     /* the stack has a frame of the user's */
@@ -44,7 +45,9 @@ static uint8_t *find_activity(struct view *view)
     uint8_t *by_stack = xcalloc(capture->stacks.size, 1);
     for (stack_id id = 1; id < capture->stacks.size; id++) {
         struct capture_stack stack = capture->stacks.data[id];
-        by_stack[id] = by_frame[stack.frame] ? by_frame[stack.frame] : by_stack[stack.parent];
+        by_stack[id] = by_frame[stack.frame] == ACTIVITY_OWN
+                           ? ACTIVITY_OWN
+                           : by_frame[stack.frame] | by_stack[stack.parent];
     }
     return by_stack;
 }
@@ -72,7 +75,13 @@ void suspended_pass_deinit(struct suspended_pass *pass)
 /* Somebody waits for whatever is in a span. */
 static bool is_idle(const struct suspended_pass *pass, const struct capture_value *value)
 {
-    return pass->activity && !value->labels && pass->activity[value->stack] != ACTIVITY_OWN;
+    size_t labels;
+    capture_labels(pass->view->capture, value->labels, &labels);
+    bool has_peer = waits_on(pass->view->capture, value->labels), is_in_span = labels > has_peer;
+    if (!pass->activity || is_in_span)
+        return false;
+    uint8_t activity = pass->activity[value->stack];
+    return has_peer ? !(activity & ACTIVITY_OWN) : activity != ACTIVITY_OWN;
 }
 
 bool suspended_pass_next(struct suspended_pass *pass, struct capture_value *value, node_id *node)

@@ -1,10 +1,13 @@
 #include "cpython/dict.h"
 
 #include "base/cleanup.h"
+#include "cpython/layout.h"
 
 enum {
     ENTRY_LIMIT = 1 << 20,
     ENTRY_BATCH = 128,
+    SLOT_LIMIT = 64, /* of one class */
+    BASE_LIMIT = 8,
 };
 
 static uint8_t byte_at(const struct objects *objects, uint64_t structure, uint32_t offset)
@@ -117,6 +120,31 @@ uint64_t object_attribute(const struct objects *objects, uint64_t object, const 
     read_table(objects, object_field(objects, type.address, layout->type_cached_keys), values,
                ENTRY_LIMIT, &pairs);
     return find_in_pairs(objects, &pairs, name);
+}
+
+uint64_t object_slot(const struct objects *objects, uint64_t object, const char *name)
+{
+    const struct heap_layout *layout = python_heap_layout(objects->python);
+    struct {
+        uint64_t name, type, offset, flags, doc;
+    } member; /* PyMemberDef */
+    char found[32];
+    size_t size = MIN(strlen(name) + 1, sizeof found);
+    uint64_t type = object_field(objects, object, objects->layout->type);
+    for (int depth = 0; type && depth < BASE_LIMIT; depth++) {
+        uint64_t table = object_field(objects, type, layout->type_members);
+        for (size_t i = 0;
+             table && i < SLOT_LIMIT &&
+             memory_read(objects->memory, table + i * sizeof member, &member, sizeof member) &&
+             member.name;
+             i++) {
+            if (memory_read(objects->memory, member.name, found, size) &&
+                memcmp(found, name, size) == 0)
+                return object + member.offset;
+        }
+        type = object_field(objects, type, layout->type_base);
+    }
+    return 0;
 }
 
 uint64_t interpreter_module(const struct objects *objects, uint64_t interpreter, const char *name)

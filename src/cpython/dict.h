@@ -13,5 +13,9 @@ uint64_t dict_find(const struct objects *objects, uint64_t dict, const char *key
 /* From the `__dict__` of an instance or a module, whether that has been made yet or not. */
 uint64_t object_attribute(const struct objects *objects, uint64_t object, const char *name);
 
+/* The address of an attribute that its class or a base lists in `__slots__`, or 0. Only for the
+ * host's word size. */
+uint64_t object_slot(const struct objects *objects, uint64_t object, const char *name);
+
 /* From `sys.modules` of a PyInterpreterState. */
 uint64_t interpreter_module(const struct objects *objects, uint64_t interpreter, const char *name);

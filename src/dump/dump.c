@@ -38,8 +38,10 @@ void dump_deinit(struct dump *dump)
         vector_for_each(thread, &process->threads)
             dump_thread_deinit(thread);
         vector_deinit(&process->threads);
-        vector_for_each(task, &process->tasks)
+        vector_for_each(task, &process->tasks) {
             dump_thread_deinit(&task->place);
+            buffer_deinit(&task->peer);
+        }
         vector_deinit(&process->tasks);
         vector_deinit(&process->children);
     }

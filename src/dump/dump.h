@@ -54,6 +54,7 @@ struct dump_thread {
 struct dump_task {
     /* Has only a name, a span, a sample, frames, and the tid of its loop's thread or 0. */
     struct dump_thread place;
+    struct buffer peer; /* that it waits for, if known */
     bool is_greenlet;
 };
 

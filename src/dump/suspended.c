@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/text/command_line.h"
+#include "base/text/text.h"
 #include "cpython/suspended/greenlet.h"
 #include "cpython/suspended/span.h"
 #include "sample/python/suspended.h"
@@ -78,6 +79,7 @@ static struct dump_task *add_found(struct reading *reading, const struct dump_th
         .stack = reading->found.stack,
         .state = STATE_BLOCKED};
     name_span(&task.place, &reading->found.labels);
+    text_put(&task.peer, buffer_str(&reading->found.peer).data);
     if (reading->dump->options->value_width)
         read_variables(reading, &task.place);
     vector_push(&reading->copy->tasks, task);

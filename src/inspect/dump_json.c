@@ -72,6 +72,7 @@ static void put_task(struct json *json, const struct view *view, struct sources 
     if (task->place.tid)
         json_int(json, "tid", task->place.tid);
     json_known_str(json, "span", buffer_str(&task->place.span));
+    json_known_str(json, "waits_on", buffer_str(&task->peer));
     put_frames(json, view, sources, &task->place);
     json_end_object(json);
 }

@@ -45,6 +45,8 @@ static void finish_heading(struct task_group *group)
                           group->count > NAMES_SHOWN ? ", ..." : "");
     }
     text_put(text, ": suspended");
+    if (group->first->peer.size)
+        buffer_printf(text, " on %s", buffer_str(&group->first->peer).data);
     if (group->first->place.span.size)
         buffer_printf(text, " in span \"%s\"", buffer_str(&group->first->place.span).data);
 }
@@ -62,6 +64,7 @@ void group_tasks(const struct view *view, const struct dump_process *process, bo
             continue;
         uint64_t key = XXH3_64bits_withSeed(task->place.span.data, task->place.span.size,
                                             2 * (uint64_t)stack + !task->is_greenlet);
+        key = XXH3_64bits_withSeed(task->peer.data, task->peer.size, key);
         if (are_apart || !map_get(&places, key)) {
             vector_push(groups, (struct task_group){task, .is_own = own_site_of(view, stack)});
             map_put(&places, key, groups->size);

@@ -298,7 +298,7 @@ def test_a_span_is_not_blamed_for_the_stalls_and_collections_of_another(record, 
 
     assert (steps("polite"), steps("rude")) == ({"polite"}, {"rude"})
     assert topic("--gc", "polite")["count"] == 0 < topic("--gc", "rude")["count"]
-    (line,) = topic("--waits", "polite")["suspended"]
-    assert (line["name"], line["line"]) == ("polite", 10)
+    (line,) = topic("--waits", "polite")["awaits"]
+    assert line["line"] == 10
     assert line["wait_ns"] == pytest.approx(0.4e9, rel=0.2)
-    assert topic("--waits", "rude")["suspended"] == []
+    assert topic("--waits", "rude")["awaits"] == []

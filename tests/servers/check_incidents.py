@@ -61,7 +61,9 @@ def peer(seconds):
         service.shutdown()
 
 
-@pytest.mark.parametrize("kind", ["sync", "gthread", "pooled", "celery"])
+@pytest.mark.parametrize(
+    "kind", ["sync", "gthread", "gevent", "asyncio", "uvloop", "pooled", "celery"]
+)
 def test_which_peer_is_slow(theirs, kind):
     with peer(0.01) as fast, peer(0.3) as slow:
         server = Server(theirs, kind, "faulty_shop", FAST_PEER=fast, SLOW_PEER=slow)
@@ -69,7 +71,9 @@ def test_which_peer_is_slow(theirs, kind):
             server.call(*["quote"] * 4)
     first = capture.topic("--waits", "--span", server.span("quote"))["waits"][0]
     assert first["waits_on"] == f"tcp 127.0.0.1:{slow}"
-    assert first["lines"][0]["line"] == line_of(SHOP, "# peer")
+    assert first["lines"][0]["line"] == line_of(
+        SHOP, "# awaited peer" if kind in ("asyncio", "uvloop") else "# peer"
+    )
 
 
 @pytest.mark.parametrize("kind", ["sync", "gevent", "uvloop", "celery"])

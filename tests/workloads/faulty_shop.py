@@ -1,5 +1,6 @@
 """Handlers for serving.py, each with a planted fault at the line whose comment names it."""
 
+import asyncio
 import itertools
 import os
 import socket
@@ -21,6 +22,13 @@ def ask(port):
 def quote():
     for name in ("FAST_PEER", "SLOW_PEER"):
         ask(os.environ[name])
+
+
+async def quote_async():
+    for name in ("FAST_PEER", "SLOW_PEER"):
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(os.environ[name]))
+        await reader.read(1)  # awaited peer
+        writer.close()
 
 
 def refresh():

@@ -18,10 +18,9 @@ site_id waiting_line(const struct view *view, stack_id stack)
 }
 
 static void add_wait(struct wait_analysis *waits, const struct view *view,
-                     const struct capture_sample *sample)
+                     const struct capture_sample *sample, enum wait_kind kind, bool is_idle)
 {
     string_id name = waits_on(view->capture, sample->labels);
-    enum wait_kind kind = wait_kind_of(&view->waits, sample);
     /* All sleeps are one subject, whose number no string has. */
     uint32_t subject = name ? name : kind == WAIT_SLEEP ? UINT32_MAX : sample->syscall;
     site_id line = waiting_line(view, sample->stack);
@@ -35,7 +34,6 @@ static void add_wait(struct wait_analysis *waits, const struct view *view,
         {&waits->lines, {{line}}},
         {&waits->line_subjects, {{line, subject}}},
     };
-    bool is_idle = wait_is_idle(&view->waits, sample);
     *(is_idle ? &waits->idle_ns : &waits->wait_ns) += sample->weight_ns;
     for (size_t i = !is_idle; i < (is_idle ? 1 : ARRAY_SIZE(tables)); i++) {
         struct row *row = rows_add(tables[i].rows, tables[i].key, sample->thread, sample->stack,
@@ -53,14 +51,23 @@ static void add_suspended(struct wait_analysis *waits, struct view *view)
     cleanup(suspended_pass_deinit) struct suspended_pass pass = {.view = view, .any_mode = true};
     node_id node;
     for (struct capture_value value; suspended_pass_next(&pass, &value, &node);) {
+        struct capture_sample wait = {.weight_ns = value.amount,
+                                      .thread = value.thread,
+                                      .stack = value.stack,
+                                      .labels = value.labels};
         waits->samples++;
         if (pass.is_idle)
             continue;
-        waits->suspended_ns += value.amount;
-        rows_add(&waits->suspended, (struct row_key){{waiting_line(view, value.stack)}},
-                 value.thread, value.stack, value.amount);
+        if (waits_on(view->capture, value.labels)) {
+            waits->suspended_ns += value.amount;
+            add_wait(waits, view, &wait, WAIT_SOCKET, false);
+        } else {
+            waits->await_ns += value.amount;
+            rows_add(&waits->awaits, (struct row_key){{waiting_line(view, value.stack)}},
+                     value.thread, value.stack, value.amount);
+        }
     }
-    rows_sort(&waits->suspended);
+    rows_sort(&waits->awaits);
 }
 
 void wait_analysis_init(struct wait_analysis *waits, struct view *view)
@@ -72,7 +79,8 @@ void wait_analysis_init(struct wait_analysis *waits, struct view *view)
             continue;
         waits->samples++;
         if (sample_is_wait(&sample) && sample.weight_ns)
-            add_wait(waits, view, &sample);
+            add_wait(waits, view, &sample, wait_kind_of(&view->waits, &sample),
+                     wait_is_idle(&view->waits, &sample));
     }
     add_suspended(waits, view);
     rows_sort(&waits->subjects);
@@ -89,5 +97,5 @@ void wait_analysis_deinit(struct wait_analysis *waits)
     rows_deinit(&waits->lines);
     rows_deinit(&waits->line_subjects);
     rows_deinit(&waits->idle);
-    rows_deinit(&waits->suspended);
+    rows_deinit(&waits->awaits);
 }

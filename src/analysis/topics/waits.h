@@ -1,16 +1,17 @@
-/* What blocked threads waited on, and at which of the user's lines. */
+/* What blocked threads and suspended tasks waited on, and at which of the user's lines. */
 #pragma once
 
 #include "analysis/topics/rows.h"
 
 /*
  * In each table but `lines`, `names` holds what was waited on and else its system call, and
- * `sums[0]` its enum wait_kind. A subject is the id of its name, if it has one, and a line is a
- * site.
+ * `sums[0]` its enum wait_kind. A subject is the id of its name, if it has one,
+ * and a line is a site.
  */
 struct wait_analysis {
     uint64_t samples; /* in the view, of any state */
     uint64_t wait_ns, idle_ns;
+    uint64_t suspended_ns; /* the part of `wait_ns` that is of tasks and greenlets */
 
     struct rows subjects;      /* the waits that are not idle, by subject */
     struct rows subject_lines; /* grouped by subject, then by line */
@@ -18,8 +19,10 @@ struct wait_analysis {
     struct rows line_subjects; /* grouped by line, then by subject */
     struct rows idle;          /* by subject */
 
-    uint64_t suspended_ns; /* of tasks and greenlets that are not idle */
-    struct rows suspended; /* by line */
+    /* By line: suspended time with no name. It often only repeats the wait of a task or a thread.
+     */
+    struct rows awaits;
+    uint64_t await_ns;
 };
 
 void wait_analysis_init(struct wait_analysis *waits, struct view *view);

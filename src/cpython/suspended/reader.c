@@ -35,29 +35,40 @@ static enum object_role role_of_name(const struct object_type *type)
     static const struct {
         const char *name;
         enum object_role role;
-    } roles[] = {
-        {"coroutine", ROLE_COROUTINE},
-        {"generator", ROLE_GENERATOR},
-        {"async_generator", ROLE_GENERATOR},
-        {"coroutine_wrapper", ROLE_WRAPPER},
-        {"async_generator_asend", ROLE_WRAPPER},
-        {"async_generator_athrow", ROLE_WRAPPER},
-        {"anext_awaitable", ROLE_WRAPPER},
-        {"frame", ROLE_FRAME},
-        {"greenlet.greenlet", ROLE_GREENLET},
-        {"Context", ROLE_CONTEXT},
-        {"_contextvars.Context", ROLE_CONTEXT},
-        {"hamt_bitmap_node", ROLE_NODE_OF_PAIRS},
-        {"hamt_collision_node", ROLE_NODE_OF_PAIRS},
-        {"hamt_array_node", ROLE_NODE_OF_NODES},
-    };
+    } roles[] =
+        {
+            {"coroutine", ROLE_COROUTINE},
+            {"generator", ROLE_GENERATOR},
+            {"async_generator", ROLE_GENERATOR},
+            {"coroutine_wrapper", ROLE_WRAPPER},
+            {"async_generator_asend", ROLE_WRAPPER},
+            {"async_generator_athrow", ROLE_WRAPPER},
+            {"anext_awaitable", ROLE_WRAPPER},
+            {"frame", ROLE_FRAME},
+            {"greenlet.greenlet", ROLE_GREENLET},
+            {"Context", ROLE_CONTEXT},
+            {"_contextvars.Context", ROLE_CONTEXT},
+            {"hamt_bitmap_node", ROLE_NODE_OF_PAIRS},
+            {"hamt_collision_node", ROLE_NODE_OF_PAIRS},
+            {"hamt_array_node", ROLE_NODE_OF_NODES},
+        },
+      of_any_type[] = {
+          {"_asyncio.Task", ROLE_TASK},
+          {"_Entered", ROLE_SPAN},
+          {"_socket.socket", ROLE_SOCKET},
+          {"uvloop.loop.UVStream", ROLE_UV_STREAM},
+          {"uvloop.loop._SSLProtocolTransport", ROLE_UV_TLS_TRANSPORT},
+          {"uvloop.loop.SSLProtocol", ROLE_UV_TLS_PROTOCOL},
+      };
     for (size_t i = 0; type->is_static && i < ARRAY_SIZE(roles); i++) {
         if (strcmp(type->name, roles[i].name) == 0)
             return roles[i].role;
     }
-    return strcmp(type->name, "_asyncio.Task") == 0 ? ROLE_TASK
-           : strcmp(type->name, "_Entered") == 0    ? ROLE_SPAN
-                                                    : ROLE_OTHER;
+    for (size_t i = 0; i < ARRAY_SIZE(of_any_type); i++) {
+        if (strcmp(type->name, of_any_type[i].name) == 0)
+            return of_any_type[i].role;
+    }
+    return ROLE_OTHER;
 }
 
 enum object_role role_of_type(struct suspended_reader *reader, uint64_t type)

@@ -50,6 +50,10 @@ enum object_role {
     ROLE_NODE_OF_PAIRS, /* these two make up the tree of a context's variables */
     ROLE_NODE_OF_NODES,
     ROLE_SPAN,
+    ROLE_SOCKET,
+    ROLE_UV_STREAM, /* these three are uvloop's */
+    ROLE_UV_TLS_TRANSPORT,
+    ROLE_UV_TLS_PROTOCOL,
 };
 
 enum object_role role_of_type(struct suspended_reader *reader, uint64_t type);

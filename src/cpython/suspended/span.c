@@ -1,9 +1,10 @@
 #include "cpython/suspended/span.h"
 
+#include "cpython/dict.h"
+
 enum {
     NODE_LIMIT = 64, /* enough for some hundred variables */
     NODE_WIDTH = 32, /* words */
-    SLOT_LIMIT = 16, /* of the class */
     PARENT_LIMIT = 64,
     LABELS_LIMIT = 16 << 10,
 };
@@ -35,25 +36,10 @@ uint64_t span_in_context(struct suspended_reader *reader, uint64_t context)
     return 0;
 }
 
-/* An attribute that the class lists in `__slots__`. */
 static uint64_t read_slot(struct suspended_reader *reader, uint64_t object, const char *name)
 {
-    const struct objects *objects = &reader->objects;
-    struct {
-        uint64_t name, type, offset, flags, doc;
-    } member; /* PyMemberDef */
-    uint64_t table = object_field(objects, object_field(objects, object, objects->layout->type),
-                                  python_heap_layout(objects->python)->type_members);
-    for (size_t i = 0; i < SLOT_LIMIT; i++) {
-        char found[16];
-        if (!memory_read(objects->memory, table + i * sizeof member, &member, sizeof member) ||
-            !member.name)
-            break;
-        if (memory_read(objects->memory, member.name, found, strlen(name) + 1) &&
-            memcmp(found, name, strlen(name) + 1) == 0)
-            return read_checked(reader, object + member.offset, WORD_SIZE);
-    }
-    return 0;
+    uint64_t slot = object_slot(&reader->objects, object, name);
+    return slot ? read_checked(reader, slot, WORD_SIZE) : 0;
 }
 
 void span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,

@@ -76,6 +76,7 @@ static void show_json(const struct waits_report *report)
     const struct topic_report *topic = report->topic;
     const struct wait_analysis *waits = &report->waits;
     json_uint(topic->json, "wait_ns", waits->wait_ns);
+    json_uint(topic->json, "suspended_ns", waits->suspended_ns);
     json_uint(topic->json, "idle_ns", waits->idle_ns);
     json_begin_array(topic->json, "waits");
     for (size_t i = 0; i < MIN(waits->subjects.rows.size, topic->limit); i++) {
@@ -92,8 +93,7 @@ static void show_json(const struct waits_report *report)
     json_lines(topic, "lines", waits->lines.rows.data, waits->lines.rows.size,
                &waits->line_subjects);
     json_subjects(topic, "idle", waits->idle.rows.data, waits->idle.rows.size);
-    json_uint(topic->json, "suspended_ns", waits->suspended_ns);
-    json_lines(topic, "suspended", waits->suspended.rows.data, waits->suspended.rows.size, NULL);
+    json_lines(topic, "awaits", waits->awaits.rows.data, waits->awaits.rows.size, NULL);
 }
 
 static void print_subject(const struct topic_report *topic, const struct row *row, size_t used)
@@ -150,15 +150,16 @@ static void print_lines(struct waits_report *report)
     print_left_out(topic, waits->lines.rows.size);
 }
 
-static void print_suspended(struct waits_report *report)
+static void print_awaits(struct waits_report *report)
 {
     const struct topic_report *topic = report->topic;
-    const struct rows *lines = &report->waits.suspended;
-    print_share_heading(topic->printer, "SUSPENDED", "LINE AT WHICH A TASK OR A GREENLET WAITED");
+    const struct rows *lines = &report->waits.awaits;
+    print_share_heading(topic->printer, "SUSPENDED",
+                        "LINE THAT AWAITED SOMETHING ELSE, SUCH AS A TIMER OR ANOTHER TASK");
     for (size_t i = 0; i < MIN(lines->rows.size, topic->limit); i++) {
         const struct row *line = &lines->rows.data[i];
         print_line_of(topic, &report->sources, line->stack,
-                      print_share(topic->printer, line->ns, report->waits.suspended_ns));
+                      print_share(topic->printer, line->ns, report->waits.await_ns));
     }
     print_left_out(topic, lines->rows.size);
 }
@@ -168,13 +169,17 @@ static void show_text(struct waits_report *report)
     const struct topic_report *topic = report->topic;
     const struct wait_analysis *waits = &report->waits;
     print_line(topic->printer, STYLE_PLAIN, "Threads waited %s, and were idle for another %s",
-               format_duration(waits->wait_ns).text, format_duration(waits->idle_ns).text);
+               format_duration(waits->wait_ns - waits->suspended_ns).text,
+               format_duration(waits->idle_ns).text);
+    if (waits->suspended_ns)
+        print_line(topic->printer, STYLE_PLAIN, "Tasks and greenlets waited %s for peers",
+                   format_duration(waits->suspended_ns).text);
     if (waits->wait_ns) {
         print_subjects(report);
         print_lines(report);
     }
-    if (waits->suspended_ns)
-        print_suspended(report);
+    if (waits->await_ns)
+        print_awaits(report);
     if (waits->idle_ns)
         print_share_heading(topic->printer, "IDLE", "ON WHAT");
     for (size_t i = 0;

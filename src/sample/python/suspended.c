@@ -4,7 +4,10 @@
 #include "base/clock.h"
 #include "cpython/suspended/coroutine.h"
 #include "cpython/suspended/greenlet.h"
+#include "cpython/suspended/socket.h"
 #include "cpython/suspended/span.h"
+#include "sample/waits/names.h"
+#include "target/proc/descriptors.h"
 
 enum {
     ATTEMPTS = 3,
@@ -85,10 +88,29 @@ void suspension_deinit(struct suspension *suspension)
 {
     vector_deinit(&suspension->frames);
     buffer_deinit(&suspension->labels);
+    buffer_deinit(&suspension->peer);
 }
 
-/* Appends the reader's frames, unless any of what it has read has changed since. */
-static bool confirm(struct process *process, struct suspended_reader *reader, frame_list *frames)
+/* `entries` are of the reader's frames. */
+static void name_peer(struct process *process, struct suspended_reader *reader,
+                      const python_entries *entries, struct buffer *name)
+{
+    struct code_name names[SOCKET_FRAME_COUNT] = {0};
+    for (size_t i = 0; i < MIN(entries->size, SOCKET_FRAME_COUNT); i++) {
+        uint64_t code = entries->data[entries->size - 1 - i].value;
+        names[i] = (struct code_name){code_table_part(&process->codes, code, CODE_FILE),
+                                      code_table_part(&process->codes, code, CODE_NAME)};
+    }
+    int fd = process->core ? -1 : suspended_socket(reader, names);
+    struct descriptors found = {.count = 1, .use = USES_SOCKET};
+    if (fd >= 0 && descriptor_read(sockets_of(process), process_reader(process), fd, found.list))
+        descriptors_put_name(&found, name);
+}
+
+/* Appends the reader's frames, unless any of what it has read has changed since. `peer` may be
+ * NULL. */
+static bool confirm(struct process *process, struct suspended_reader *reader, frame_list *frames,
+                    struct buffer *peer)
 {
     struct tracker *tracker = tracker_of(process->registry);
     auto_vector python_entries entries = {0};
@@ -101,6 +123,8 @@ static bool confirm(struct process *process, struct suspended_reader *reader, fr
         entry.flags = 0;
         vector_push(&entries, entry);
     }
+    if (peer)
+        name_peer(process, reader, &entries, peer);
     if (!recheck_holds(&reader->recheck, reader->objects.memory))
         return false;
     vector_for_each(entry, &entries)
@@ -122,11 +146,11 @@ static void read_suspension(struct process *process, uint64_t handle, bool is_gr
                                         : GREENLET_OTHER;
         suspension->is_gone = state == GREENLET_GONE;
         suspension->stack = 0;
-        suspension->labels.size = frames->size = 0;
+        suspension->labels.size = suspension->peer.size = frames->size = 0;
         if (state != GREENLET_SUSPENDED && !reader->frames.size)
             return;
         span_read_labels(reader, reader->span, SPAN_OPEN_NOW, &suspension->labels);
-        if (state == GREENLET_SUSPENDED && confirm(process, reader, frames)) {
+        if (state == GREENLET_SUSPENDED && confirm(process, reader, frames, &suspension->peer)) {
             suspension->stack =
                 capture_add_stack(process->registry->writer, frames->data, frames->size);
             return;
@@ -149,5 +173,5 @@ bool suspended_add_coroutine(struct process *process, uint64_t coroutine, frame_
 {
     struct suspended_reader *reader = &state_of(process)->reader;
     suspended_reader_begin(reader);
-    return coroutine_read_frames(reader, coroutine) && confirm(process, reader, frames);
+    return coroutine_read_frames(reader, coroutine) && confirm(process, reader, frames, NULL);
 }

@@ -23,6 +23,7 @@ struct suspension {
     stack_id stack;       /* 0 unless it is suspended */
     frame_list frames;    /* the same, one for each of the reader's */
     struct buffer labels; /* as from span_read_labels */
+    struct buffer peer;   /* the name of the socket that it waits for, if that is known */
     struct suspended_task task;
     bool is_gone; /* of a greenlet */
 };

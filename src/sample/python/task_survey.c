@@ -3,11 +3,13 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "capture/suspended.h"
+#include "capture/write/labels.h"
 #include "cpython/suspended/greenlet.h"
 #include "process/span_history.h"
 #include "sample/python/roster.h"
 #include "sample/python/suspended.h"
 #include "sample/python/task_waits.h"
+#include "sample/waits/names.h"
 
 enum {
     /* One part in this many of a CPU, for all processes together. */
@@ -110,12 +112,15 @@ static void pass_deinit(struct pass *pass)
 
 static void add_found(struct pass *pass, struct thread *thread, uint64_t weight, uint64_t start_ns)
 {
+    struct registry *registry = pass->process->registry;
     struct capture_value found = {
         .time_ns = start_ns + (pass->end_ns - start_ns) / 2,
         .amount = weight * (pass->end_ns - start_ns),
         .thread = thread_identify(thread, NULL, pass->end_ns),
         .stack = pass->found.stack,
-        .labels = span_labels_add(pass->process->registry, buffer_str(&pass->found.labels)),
+        .labels = capture_join_labels(
+            registry->writer, wait_labels(tracker_of(registry), buffer_str(&pass->found.peer).data),
+            span_labels_add(registry, buffer_str(&pass->found.labels))),
     };
     vector_for_each(value, &pass->values) {
         if (value->stack == found.stack && value->labels == found.labels &&

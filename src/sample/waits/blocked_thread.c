@@ -51,19 +51,10 @@ enum thread_activity thread_read_call(struct thread *thread, struct blocked_call
     return activity;
 }
 
-static void deinit_sockets(void *state)
-{
-    socket_reader_deinit(state);
-}
-
 bool thread_read_descriptors(struct thread *thread, const struct blocked_call *call,
                              struct descriptors *descriptors)
 {
-    static const struct slot_type type = {sizeof(struct socket_reader), .deinit = deinit_sockets,
-                                          .is_permanent = true};
-    struct socket_reader *sockets = process_slot(thread->process, &type);
-    sockets->pid = thread->process->pid;
-    return descriptors_read(sockets, thread->tid, call, descriptors);
+    return descriptors_read(sockets_of(thread->process), thread->tid, call, descriptors);
 }
 
 bool thread_has_not_run(struct thread *thread, const struct schedule *then)

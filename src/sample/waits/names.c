@@ -13,6 +13,20 @@ enum {
     FIRST_FREE_PORT = 32768, /* the kernel's default */
 };
 
+static void deinit_sockets(void *state)
+{
+    socket_reader_deinit(state);
+}
+
+struct socket_reader *sockets_of(struct process *process)
+{
+    static const struct slot_type type = {sizeof(struct socket_reader), .deinit = deinit_sockets,
+                                          .is_permanent = true};
+    struct socket_reader *sockets = process_slot(process, &type);
+    sockets->pid = process->pid;
+    return sockets;
+}
+
 static void put_host(const struct descriptor *socket, struct buffer *out)
 {
     struct in6_addr address;

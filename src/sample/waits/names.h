@@ -3,6 +3,9 @@
 
 #include "abi/descriptor.h"
 #include "sample/tracker.h"
+#include "target/proc/sockets.h"
+
+struct socket_reader *sockets_of(struct process *process);
 
 /* Appends a name such as "tcp 127.0.0.1:5432", or nothing if they have none. */
 void descriptors_put_name(const struct descriptors *descriptors, struct buffer *out);

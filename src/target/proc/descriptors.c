@@ -100,12 +100,10 @@ static bool read_path(const char *link, struct descriptor *descriptor)
     return true;
 }
 
-/*
- * A stat could wait for the very server that the thread waits
- * for, so it asks only for what the kernel has at hand.
- */
-static bool read_descriptor(struct socket_reader *sockets, pid_t tid, int fd,
-                            struct descriptor *descriptor)
+/* A stat could wait for the very server that the thread waits for, so it asks only for what the
+ * kernel has at hand. */
+bool descriptor_read(struct socket_reader *sockets, pid_t tid, int fd,
+                     struct descriptor *descriptor)
 {
     auto_free char *link = xasprintf("/proc/%d/fd/%d", tid, fd);
     struct statx status;
@@ -135,7 +133,7 @@ bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blo
         return false;
     descriptors->count = (uint32_t)list.count;
     for (size_t i = 0; i < list.count; i++) {
-        if (!read_descriptor(sockets, tid, list.fds[i], &descriptors->list[i]) ||
+        if (!descriptor_read(sockets, tid, list.fds[i], &descriptors->list[i]) ||
             !can_be_awaited(&descriptors->list[i], descriptors->use))
             return false;
     }

@@ -11,6 +11,10 @@
 bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,
                       struct descriptors *descriptors);
 
+/* One of a process, by its number. `tid` is any live thread. */
+bool descriptor_read(struct socket_reader *sockets, pid_t tid, int fd,
+                     struct descriptor *descriptor);
+
 /* The number of the first descriptor that the call waits on, or -1. */
 int blocked_call_first_fd(pid_t tid, const struct blocked_call *call);
 

@@ -114,7 +114,7 @@ static void add_sample(struct author *author)
     sample->thread = any_thread(author);
     sample->stack = any_stack(author, &written);
     sample->state = (uint32_t)roll(&author->dice, STATE_COUNT);
-    sample->flags = (uint32_t)roll(&author->dice, 2 * SAMPLE_SLEEPS);
+    sample->flags = (uint32_t)roll(&author->dice, 2 * SAMPLE_IN_FAULT);
     sample->syscall = sample->state == STATE_CPU ? 0 : text(author, "futex");
     capture_add_sample(author->writer, sample);
     vector_push(&author->out->samples, written);

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, line_of, on_pythons
+from support import ROOT, line_of, on_backends, on_pythons
 from support.processes import environment
 from support.synthetic import (
     EVAL,
@@ -303,6 +303,29 @@ def test_the_users_c_has_lines_and_a_real_collection_is_found(pyweft, processes,
     found = explain(pyweft)
     assert [row[:2] for row in places(found["lines"][:2])] == [("series.c", 3), ("mixed.py", 5)]
     assert [each["line"] for each in found["findings"] if each["kind"] == "gc"] == [5]
+
+
+FAULTS = """
+import mmap, os, time
+def for_a_while(work):
+    end = time.thread_time() + 0.4
+    while time.thread_time() < end: work()
+def touch():
+    pages = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    pages[::4096] = bytes(2048)
+def call(): os.urandom(1 << 16)
+def compute(): sum(range(10000))
+for work in (touch, call, compute): for_a_while(work)
+"""
+
+
+@on_backends("bpf", "in-process")
+@on_pythons("system")
+def test_real_page_faults_are_told_from_system_calls(pyweft, record, python):
+    record(python, "-c", FAULTS, options=["--no-symbolize"])
+    (finding,) = (each for each in explain(pyweft)["findings"] if each["kind"] == "page_faults")
+    assert finding["line"] == 9 and finding["share"] < 0.36
 
 
 WAITS = """

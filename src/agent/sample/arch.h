@@ -30,5 +30,9 @@ void arch_set_restorer(struct kernel_sigaction *action);
 /* Sets all but the thread pointer. */
 void arch_read_registers(const ucontext_t *context, struct registers *registers);
 
+/* Whether the signal has come on the way back from a system call. */
+struct reader;
+bool arch_follows_system_call(const ucontext_t *context, const struct reader *reader);
+
 /* Whether a relocation of this type puts a symbol's address into a table or a variable. */
 bool arch_is_import(uint32_t type);

@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 
 #include "abi/faults.h"
+#include "agent/sample/arch.h"
 
 enum {
     LEAST_UNEXPLAINED = 512, /* a huge page */
+    LEAST_FOR_A_TICK = 8,    /* fewer faults than this cannot have filled much of one */
 };
 
 /* The process's peak size in pages, as far as samples have accounted for it. */
@@ -28,6 +30,18 @@ void faults_start(struct sampled_thread *thread)
     if (read_usage(&thread->ticks.counted_faults, &peak) &&
         __atomic_exchange_n(&explained_image, session.image, __ATOMIC_RELAXED) != session.image)
         __atomic_store_n(&explained_pages, peak, __ATOMIC_RELAXED);
+}
+
+/* Outside system calls, the kernel also handles interrupts and the signals of this library. */
+bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context)
+{
+    struct rusage usage = {0};
+    if (!thread->ticks.was_in_kernel || kernel_call(getrusage, RUSAGE_THREAD, &usage) < 0)
+        return false;
+    uint64_t before = thread->ticks.faults_at_kernel_tick;
+    thread->ticks.faults_at_kernel_tick = (uint64_t)usage.ru_minflt;
+    return thread->ticks.faults_at_kernel_tick >= before + LEAST_FOR_A_TICK &&
+           !arch_follows_system_call(context, &thread->snapshotter.reader);
 }
 
 /* A huge page counts as one fault, so it shows only as a rise of the peak that faults leave over.

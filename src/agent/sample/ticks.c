@@ -88,6 +88,7 @@ static uint64_t count_ticks(struct tick_state *ticks)
     uint64_t user_now_ns = cpu_clock_read(0, CPU_USER_TICKS);
     uint64_t user_ns = user_now_ns - ticks->user_ticks_ns;
     ticks->user_ticks_ns = user_now_ns;
+    ticks->was_in_kernel = passed_ns > 2 * user_ns;
     ticks->user_ns_since_perf += user_ns;
     ticks->has_perf_clock &=
         ticks->user_ns_since_perf <= PERF_SILENCE_TICKS * session.control->tick_ns;
@@ -137,7 +138,8 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     uint64_t reserved_ns =
         budget->reserved_ns + missed_periods_ns(&thread->ticks, cpu_ns, session.control->tick_ns);
     if (tick)
-        *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched};
+        *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched,
+                                     faults_took_tick(thread, context)};
     buffer_end_sample(&thread->buffer);
     if (stack.stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
         return;
@@ -207,6 +209,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct thread_entry *entry = thread->buffer.entry;
     bool is_fault = !is_timer && entry->fault_fd && info->si_fd == entry->fault_fd;
     uint64_t nominal_ns = 0;
+    thread->ticks.was_in_kernel = false;
     if (is_fault)
         __atomic_add_fetch(&entry->fault_signals, 1, __ATOMIC_RELAXED);
     else

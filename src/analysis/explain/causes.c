@@ -111,7 +111,7 @@ static enum cause cause_of_run(const struct capture_sample *sample, unsigned clu
         return clues & CLUE_EXIT ? CAUSE_EXIT : clues & CLUE_JIT ? CAUSE_JIT : CAUSE_IMPORT;
     if (sample->flags & SAMPLE_IN_GC)
         return CAUSE_GC;
-    if (clues & CLUE_PAGE_FAULT)
+    if (clues & CLUE_PAGE_FAULT || sample->flags & SAMPLE_IN_FAULT)
         return CAUSE_PAGE_FAULT;
     return clues & CLUE_SPINS ? CAUSE_SPINNING : CAUSE_NONE;
 }

@@ -166,6 +166,7 @@ enum sample_flag {
     SAMPLE_IN_GC = 1 << 5,         /* is collecting garbage */
     SAMPLE_SLEEPS =
         1 << 6, /* in a select of no descriptors, which is how time.sleep waits up to 3.10 */
+    SAMPLE_IN_FAULT = 1 << 7, /* the kernel handles a page fault, though no frame shows that */
     SAMPLE_GRAFTED = 1 << 30, /* never in a file: see analysis/pools/graft.h */
 };
 

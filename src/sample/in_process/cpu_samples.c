@@ -108,6 +108,7 @@ void cpu_samples_take(struct linked_thread *linked, const struct agent_record *r
         return;
     struct observation observation =
         observe(thread_tracker(thread), thread, record->snapshot, decoded, coarse_ns(time_ns));
+    observation.sample.flags |= tick.is_in_fault ? SAMPLE_IN_FAULT : 0;
     observation.ready_ns = ready_before(thread, time_ns, tick.cpu_ns);
     count_clock(thread, tick.cpu_ns);
     cpu_account_write(thread, &observation, MIN(tick.nominal_ns, WEIGHT_LIMIT_NS),

@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "agent/sample/arch.h"
+#include "agent/sample/memory.h"
 
 void arch_set_restorer(struct kernel_sigaction *action)
 {
@@ -14,6 +15,15 @@ void arch_read_registers(const ucontext_t *context, struct registers *registers)
     registers->value[REGISTER_SP] = context->uc_mcontext.sp;
     registers->value[REGISTER_PC] = context->uc_mcontext.pc;
     registers->known = REGISTERS_ALL;
+}
+
+/* A call that is to restart is wound back to its instruction. */
+bool arch_follows_system_call(const ucontext_t *context, const struct reader *reader)
+{
+    const uint32_t svc = 0xd4000001;
+    uint32_t code[2] = {0};
+    reader_copy(reader, code, context->uc_mcontext.pc - sizeof *code, sizeof code);
+    return code[0] == svc || code[1] == svc;
 }
 
 bool arch_is_import(uint32_t type)

@@ -36,6 +36,15 @@ void arch_read_registers(const ucontext_t *context, struct registers *registers)
     registers->known = REGISTERS_ALL;
 }
 
+/* The instruction leaves its return address in rcx. A call that is to restart is wound back. */
+bool arch_follows_system_call(const ucontext_t *context, const struct reader *reader)
+{
+    (void)reader;
+    uint64_t distance = (uint64_t)context->uc_mcontext.gregs[REG_RCX] -
+                        (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+    return distance == 0 || distance == 2;
+}
+
 bool arch_is_import(uint32_t type)
 {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;

@@ -1,6 +1,8 @@
 #include "analysis/frame_filter.h"
 
+#include "analysis/measure.h"
 #include "analysis/plumbing.h"
+#include "base/cleanup.h"
 
 const char *frame_origin(const struct capture *capture, const struct capture_frame *frame)
 {
@@ -9,6 +11,13 @@ const char *frame_origin(const struct capture *capture, const struct capture_fra
     if (frame->kind == FRAME_KERNEL)
         return "[kernel]";
     return capture_string(capture, capture->modules.data[frame->module].path).data;
+}
+
+static bool shows_blocks(const struct capture *capture, const struct view_options *options)
+{
+    cleanup(measure_deinit) struct measure measure;
+    measure_init(&measure, capture, options);
+    return measure.memory && measure.memory != MEMORY_TOUCHED;
 }
 
 unsigned frame_traits(const struct capture *capture, const struct view_options *options,
@@ -34,6 +43,8 @@ unsigned frame_traits(const struct capture *capture, const struct view_options *
     enum plumbing plumbing = plumbing_classify(capture, frame);
     if (plumbing != PLUMBING_NONE)
         traits |= plumbing == PLUMBING_ALWAYS ? TRAIT_PLUMBING : TRAIT_ROOT_PLUMBING;
+    if (plumbing_is_allocator(capture, frame) && shows_blocks(capture, options))
+        traits |= TRAIT_ALLOCATOR;
 
     const char *origin = frame_origin(capture, frame);
     const char *file = capture_string(capture, frame->file).data;
@@ -61,7 +72,7 @@ static bool is_plumbing_here(unsigned traits, unsigned place)
     /* The first frame of a library's own thread has no caller to fold into. */
     bool folds =
         (traits & TRAIT_UNNAMED) && ((place & PLACE_PAST_ROOT) || (traits & TRAIT_INTERPRETER));
-    return folds || (traits & TRAIT_PLUMBING) ||
+    return folds || (traits & (TRAIT_PLUMBING | TRAIT_ALLOCATOR)) ||
            ((traits & TRAIT_ROOT_PLUMBING) && !(place & PLACE_PAST_ROOT)) ||
            ((traits & TRAIT_INTERPRETER) && leads_to_python);
 }

@@ -15,7 +15,8 @@ enum frame_trait {
     TRAIT_HIDE = 1 << 6,
     TRAIT_UNNAMED = 1 << 7, /* folds into its nearest named caller */
     TRAIT_FOCUS = 1 << 12,
-    TRAIT_OWN = 1 << 13, /* only from view_frame_traits */
+    TRAIT_OWN = 1 << 13,       /* only from view_frame_traits */
+    TRAIT_ALLOCATOR = 1 << 14, /* only in a view of allocated blocks, where it counts as plumbing */
 };
 
 /* What matters of the rest of the stack. 0 is the place of the root frame in a native stack. */

@@ -95,6 +95,34 @@ static const char *const dispatch_plumbing[] = {
     /* LLVM's and Intel's OpenMP. */
     "__kmp_launch_*", "__kmp_invoke_*", "__kmp_fork_call", "__kmp_GOMP_microtask_wrapper", NULL};
 
+/*
+ * What hands out memory for any purpose. A function that makes one kind of thing, such as
+ * PyUnicode_New, is left out, since its name says what the bytes are.
+ */
+static const char *const allocators[] = {
+    /* Python's three domains, with their debug hooks and tracemalloc's. */
+    "PyMem_*alloc", "PyObject_[MCR]*alloc", "_PyMem_*[Aa]lloc*", "_PyObject_[MCR]*alloc",
+    "_PyObject_*allocWithType", "_PyObject_VirtualAlloc", "_PyObject_Arena*", "tracemalloc_alloc*",
+    "tracemalloc_[mcr]*alloc*",
+
+    /* The inside of pymalloc. */
+    "pymalloc_*", "allocate_from_new_pool", "new_arena", "arena_map_*",
+
+    /* Room for an object of any type. */
+    "_PyObject_New", "_PyObject_NewVar", "_PyObject_GC_New*", "_PyObject_GC_*[Aa]lloc",
+    "_PyObject_GC_Resize", "PyUnstable_Object_GC_New*", "PyType_GenericAlloc",
+    "_PyType_AllocNoTrack", "gc_alloc",
+
+    /* The C library, and what replaces it. */
+    "malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
+    "valloc", "pvalloc", "mmap", "mmap64", "mremap", "__libc_*alloc*", "__GI___libc_*alloc*",
+    "__mmap*", "__GI___mmap*", "je_*alloc*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "_mi_*alloc*",
+
+    /* C++, Rust and NumPy. */
+    "operator new*", "__rust_*alloc*", "__rdl_*alloc*", "__rustc::__r*alloc*", "PyDataMem_*NEW*",
+    "default_malloc", "default_calloc", "default_realloc", "npy_alloc_cache*", "_npy_alloc_cache",
+    NULL};
+
 /* Parts of the paths of C++'s and Rust's standard libraries. */
 static const char *const standard_sources[] = {"include/c++/", "library/core/src/",
                                                "library/alloc/src/", "library/std/src/"};
@@ -125,6 +153,12 @@ bool plumbing_starts_thread(const struct capture *capture, const struct capture_
 {
     const char *module = module_name(capture, frame);
     return matches_any_glob(libc_modules, module) || starts_with(module, "libpyweft-");
+}
+
+bool plumbing_is_allocator(const struct capture *capture, const struct capture_frame *frame)
+{
+    return frame->kind == FRAME_NATIVE &&
+           matches_any_glob(allocators, capture_string(capture, frame->name).data);
 }
 
 static bool is_standard_source(const char *file)

@@ -14,6 +14,10 @@ enum plumbing plumbing_classify(const struct capture *capture, const struct capt
 /* For a frame at the root: whether it is on the way to the function that the thread was given. */
 bool plumbing_starts_thread(const struct capture *capture, const struct capture_frame *frame);
 
+/* Whether it only hands out memory that its caller asked for. That takes time, but adds no bytes.
+ */
+bool plumbing_is_allocator(const struct capture *capture, const struct capture_frame *frame);
+
 /* `globs` ends with NULL, and each starts with * or with a plain character. */
 bool matches_any_glob(const char *const *globs, const char *text);
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from support import ROOT
-from support.blocks import LEAK, LOAD, MB, PARSE, Blocks, leaky_program
+from support.blocks import LEAK, LOAD, MB, PARSE, Blocks, allocating_program, leaky_program
 from support.readers import Firefox, perfetto_packets, pprof
 
 
@@ -37,6 +37,24 @@ def test_each_mode_and_time_range(leaky):
     assert megabytes(leaky, "peak", "--time-range", "4~5") == {"leak": 25, "parse": 0.2}
     assert report(leaky, "live")["error_bytes"] == pytest.approx(5 * MB, rel=0.001)
     assert "standard error of that total is 5.00 MB" in leaky.output("report", "--mode", "live")
+
+
+def test_bytes_go_to_the_function_that_asked_an_allocator(pyweft, processes):
+    allocating_program().save(pyweft)
+    askers = {"PyUnicode_New": 1, "load": 2, "grow": 4, "calloc": 8}
+    for mode in ("allocated", "live", "peak"):
+        assert megabytes(pyweft, mode) == askers
+    allocators = {"_PyMem_RawMalloc": 1, "PyObject_Malloc": 2, "malloc": 4, "calloc": 8}
+    assert megabytes(pyweft, "live", "--frames", "all") == allocators
+    assert megabytes(pyweft, "live", "--show", "PyObject_Malloc")["PyObject_Malloc"] == 3
+    assert megabytes(pyweft, "resident") == {"_PyMem_RawMalloc": 1}
+    busy = {row["name"] for row in report(pyweft, "cpu")["functions"] if row["self_ns"]}
+    assert busy == set(allocators)
+    rows = report(pyweft, "live", "--diff", "profile.weft")["functions"]
+    assert {row["name"] for row in rows} == {"main", *askers}
+    pyweft.output("export", "--mode", "live", "-o", "heap.pb.gz")
+    raw = pprof(processes, pyweft.directory / "heap.pb.gz", "-raw")
+    assert "PyUnicode_New" in raw and "Malloc" not in raw
 
 
 def test_a_diff_knows_noise_from_change(leaky):

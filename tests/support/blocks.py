@@ -1,6 +1,6 @@
 """Synthetic captures of memory, as src/capture/memory.h describes them."""
 
-from support.synthetic import Synthetic, py
+from support.synthetic import EXTENSION, LIBC, Synthetic, native, py
 
 MB = 1_000_000
 INTERVAL = 500_000
@@ -40,3 +40,21 @@ def leaky_program(leaks=1):
         held = 100 * MB if 21 <= step <= 30 else 0
         capture.resident(100 * step + 1, 4 * MB + leaks * INTERVAL * (step + 1) + held, 6 * MB)
     return capture.block("resident", LOAD, 2060, 4096, 90 * MB)
+
+
+def allocating_program() -> Blocks:
+    """Four stacks that end in allocators have 1, 2, 4 and 8 MB. `calloc` is Python code."""
+    small = native("PyObject_Malloc")
+    large = [small, *map(native, ["_PyObject_Malloc", "PyMem_RawMalloc", "_PyMem_RawMalloc"])]
+    new = [native("operator new(unsigned long)", EXTENSION), native("malloc", LIBC)]
+    stacks = [
+        [*LOAD, native("PyUnicode_New"), *large],
+        [*LOAD, native("PyType_GenericAlloc"), native("_PyType_AllocNoTrack"), small],
+        [*LOAD, native("grow", EXTENSION), *new],
+        [MAIN, py("calloc")],
+    ]
+    capture = Blocks()
+    for index, stack in enumerate(stacks):
+        capture.add(stack).block("allocated", stack, index, index + 1, MB << index)
+    capture.block("resident", stacks[0], 4, 4096, MB)
+    return capture

@@ -1,4 +1,4 @@
-"""What a notebook shows below a profiled cell: its text with time by line, and a flame graph."""
+"""What a notebook shows below a profiled cell: its time or bytes by line, and a flame graph."""
 
 from __future__ import annotations
 
@@ -13,12 +13,18 @@ from typing import Any, NamedTuple, Sequence
 from pyweft._command import text_of
 
 _OTHER_ROWS = 8
+_BYTES = {
+    "allocated": "allocated",
+    "live": "allocated and not freed",
+    "peak": "live at the peak",
+    "resident": "touched for the first time",
+}
 _OF_THE_SHELL = re.compile(r"/(IPython/|ipykernel/|ipykernel_launcher|pyweft/_)")
 
 
 class _Row(NamedTuple):
     share: str
-    time: str
+    amount: str
     place: str
     source: str
     reason: str
@@ -28,8 +34,15 @@ def _duration(ns: int) -> str:
     return f"{ns / 1e9:.2f} s" if ns >= 1e9 else f"{ns / 1e6:.0f} ms"
 
 
-def _reason(line: dict[str, Any]) -> str:
-    if not line["in"] or 3 * line["in"][0]["total_ns"] < line["total_ns"]:
+def _size(count: int) -> str:
+    for unit, scale in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count} B"
+
+
+def _reason(line: dict[str, Any], key: str) -> str:
+    if not line["in"] or 3 * line["in"][0][key] < line[key]:
         return ""
     call = line["in"][0]
     return " > ".join(each["name"] for each in (call, call.get("hot_spot")) if each)
@@ -40,6 +53,10 @@ class CellView:
         self._shell, self._file = shell, file
         self._arguments = [str(capture), *flags]
         self._explained = json.loads(text_of("explain", "--json", *self._arguments))
+        self._is_bytes = "total_bytes" in self._explained
+        self._key = "total_bytes" if self._is_bytes else "total_ns"
+        self._format = _size if self._is_bytes else _duration
+        self._total: int = self._explained[self._key]
         self._lines = [
             line
             for line in self._explained["lines"]
@@ -57,11 +74,11 @@ class CellView:
         place = f"{self._cell_name(file) or os.path.basename(file)}:{number}"
         if not line:
             return _Row("", "", place, source, "")
-        share = line["total_ns"] / self._explained["total_ns"]
-        return _Row(f"{share:.0%}", _duration(line["total_ns"]), place, source, _reason(line))
+        amount, reason = line[self._key], _reason(line, self._key)
+        return _Row(f"{amount / self._total:.0%}", self._format(amount), place, source, reason)
 
     def _rows(self) -> list[_Row]:
-        """Each line of the cell, then the slowest of the user's other lines."""
+        """Each line of the cell, then the largest of the user's other lines."""
         here = {line["line"]: line for line in self._lines if line["file"] == self._file}
         rows = [
             self._row(self._file, number, text.rstrip(), here.get(number))
@@ -72,10 +89,10 @@ class CellView:
         for line in others:
             source = line["source"] or linecache.getline(line["file"], line["line"]).strip()
             rows.append(self._row(line["file"], line["line"], source, line))
-        total = self._explained["total_ns"]
-        rest = total - sum(line["total_ns"] for line in [*here.values(), *others])
+        total = self._total
+        rest = total - sum(line[self._key] for line in [*here.values(), *others])
         if rest > total / 20:
-            rows.append(_Row(f"{rest / total:.0%}", _duration(rest), "", "(elsewhere)", ""))
+            rows.append(_Row(f"{rest / total:.0%}", self._format(rest), "", "(elsewhere)", ""))
         return rows
 
     def _with_cell_names(self, text: str, is_markup: bool = False) -> str:
@@ -109,10 +126,12 @@ class CellView:
         rows = self._rows()
         place, source = (max((len(row[i]) for row in rows), default=0) for i in (2, 3))
         table = [
-            f"{row.share:>4} {row.time:>8}  {row.place:{place}}  {row.source:{min(source, 60)}}  "
+            f"{row.share:>4} {row.amount:>8}  {row.place:{place}}  {row.source:{min(source, 60)}}  "
             f"{row.reason}".rstrip()
             for row in rows
         ]
+        if self._is_bytes:
+            table.insert(0, f"{_size(self._total)} {_BYTES[self._explained['mode']]}")
         return "\n".join([*table, *self._findings()])
 
     def as_html(self) -> str:

@@ -15,7 +15,7 @@ import re
 import shlex
 import sys
 import tempfile
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from pyweft._cell_view import CellView
 from pyweft._command import Error
@@ -24,18 +24,91 @@ from pyweft._region import record
 # On a line, only these take their value as a word of its own; others are written --flag=value.
 _LINE_OPTIONS = re.compile(r"(?:(?:(?:-o|-r|--output|--rate|--backend)\s+\S+|--\w\S*)\s+)*")
 
+# The flags that are passed on, each with whether it takes a value. The command checks the values.
+_RECORDING_FLAGS = {
+    "-r --rate": True,
+    "--backend": True,
+    "--unwind": True,
+    "--memory-interval": True,
+    "--debug-dir": True,
+    "--nonblocking": False,
+    "--exact-gc": False,
+    "--no-subprocesses": False,
+}
+_VIEW_FLAGS = {
+    "--frames": True,
+    "--show": True,
+    "--hide": True,
+    "--focus": True,
+    "--own": True,
+    "--mode": True,
+    "-t --threads": False,
+    "-i --idle": False,
+    "-g --gil": False,
+    "-F --function": False,
+    "--nolineno": False,
+    "--full-filenames": False,
+    "--no-source": False,
+    "--command-line": False,
+}
+
+
+class _Options(NamedTuple):
+    output: str | None
+    recording: list[str]
+    view: list[str]
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}; see %%pyweft?")
 
 
-def _parse(line: str) -> tuple[argparse.Namespace, list[str]]:
+def _given(flags: dict[str, bool], found: argparse.Namespace) -> list[str]:
+    return [
+        f"{names.split()[-1]}={value}" if has_value else names.split()[-1]
+        for names, has_value in flags.items()
+        for value in getattr(found, names) or []
+    ]
+
+
+def _parse(line: str) -> _Options:
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output")
-    parser.add_argument("-r", "--rate", type=int)
-    parser.add_argument("--backend")
-    return parser.parse_known_args(shlex.split(line))
+    parser.add_argument("--memory", nargs="?", const="allocated")
+    for names, has_value in {**_RECORDING_FLAGS, **_VIEW_FLAGS}.items():
+        if has_value:
+            parser.add_argument(*names.split(), dest=names, action="append")
+        else:
+            parser.add_argument(*names.split(), dest=names, action="append_const", const=True)
+    try:
+        found, unknown = parser.parse_known_args(shlex.split(line))
+    except ValueError as error:  # an open quotation
+        parser.error(str(error).lower())
+    if unknown:
+        parser.error(f"unknown option {unknown[0]}")
+    recording, view = _given(_RECORDING_FLAGS, found), _given(_VIEW_FLAGS, found)
+
+    # Recording memory and showing it each imply the other.
+    modes = getattr(found, "--mode") or []
+    memory = found.memory
+    if not memory and (
+        getattr(found, "--memory-interval") or {"allocated", "live", "peak"} & {*modes}
+    ):
+        memory = "allocated"
+    elif not memory and "resident" in modes:
+        memory = "resident"
+    if memory:
+        recording.append("--memory" if memory == "allocated" else f"--memory={memory}")
+        if not modes and "--idle" not in view and "--gil" not in view:
+            view.append(f"--mode={memory}")
+    return _Options(found.output, recording, view)
+
+
+def _usage_error(error: Error) -> Exception:
+    """IPython prints this as one line, with no traceback."""
+    usage_error: type[Exception] = importlib.import_module("IPython.core.error").UsageError
+    return usage_error(f"pyweft: {error}")
 
 
 def _split_line(line: str) -> tuple[str, str]:
@@ -49,12 +122,17 @@ class _Recording:
     """Has begun once it is made. `file` is the name that the cell's code was compiled under."""
 
     def __init__(self, shell: Any, arguments: str, file: str) -> None:
-        options, self._flags = _parse(arguments)
         self._shell, self._file = shell, file
         self._directory = tempfile.TemporaryDirectory()
-        path = options.output or f"{self._directory.name}/cell.weft"
-        self._region = record(path, rate=options.rate, backend=options.backend, flags=self._flags)
-        self._region.__enter__()
+        try:
+            options = _parse(arguments)
+            self._flags = options.view
+            path = options.output or f"{self._directory.name}/cell.weft"
+            self._region = record(path, flags=[*options.recording, *options.view])
+            self._region.__enter__()
+        except Error as error:
+            self._directory.cleanup()
+            raise _usage_error(error) from None
 
     def finish(self) -> None:
         with self._directory:
@@ -95,10 +173,13 @@ class _Magics:
     def pyweft(self, line: str, cell: str | None = None) -> Any:
         """Profiles a cell or a statement, and shows its time by line and its flame graph.
 
-        %%pyweft [-o FILE] [-r HZ] [--backend NAME] [VIEW FLAG...]
-        %pyweft [-o FILE] [-r HZ] [--backend NAME] [--FLAG=VALUE...] STATEMENT
+        %%pyweft [-o FILE] [-r HZ] [--backend NAME] [--memory] [FLAG...]
+        %pyweft [-o FILE] [-r HZ] [--backend NAME] [--memory] [--FLAG=VALUE...] STATEMENT
 
-        -o keeps the capture. The view flags are those of `pyweft export`, such as --frames python.
+        -o keeps the capture. --memory shows the bytes that each line allocates in place of its
+        time, and --mode live or --mode peak shows those instead. The other flags are those that
+        `pyweft record --help` lists under View, such as --frames python, and its --unwind,
+        --memory-interval, --debug-dir, --nonblocking, --exact-gc and --no-subprocesses.
         """
         arguments, text = _split_line(line) if cell is None else (line, cell)
         if not text.strip():

@@ -380,3 +380,56 @@ def test_the_cell_magic(processes, program, variables, tmp_path):
     assert "run_cell" not in forms["text/html"].partition("<iframe")[2]
     assert "In[1]:4" in forms["text/plain"].splitlines()[2] and "common.py:" in forms["text/plain"]
     assert (tmp_path / "cell.weft").exists()
+
+
+@pytest.fixture
+def run_cells(processes, program, variables, tmp_path):
+    """Gives the text shown below the cells, the value that they leave in `ran`, and the errors."""
+    if processes.run(sys.executable, "-c", "import IPython").returncode != 0:
+        unavailable("IPython")
+
+    def run_in_ipython(*cells):
+        path = program(f"""
+            from IPython.core.interactiveshell import InteractiveShell
+            shell = InteractiveShell.instance(user_ns={{"ran": []}})
+            shown = []
+            shell.display_pub.publish = lambda forms: shown.append(forms["text/plain"])
+            for cell in ["%load_ext pyweft", *{cells!r}]:
+                shell.run_cell(cell)
+            print(json.dumps([shown, shell.user_ns["ran"]]))
+        """)
+        result = processes.run(sys.executable, path, env={**variables, "IPYTHONDIR": str(tmp_path)})
+        return *json.loads(result.stdout), result.stderr.splitlines()
+
+    return run_in_ipython
+
+
+def test_the_magics_show_memory(run_cells):
+    body = "\nkept = bytearray(30_000_000)\nsize = len(bytearray(50_000_000))"
+    (allocated, live, line), _, errors = run_cells(
+        "%%pyweft --memory" + body,
+        "%%pyweft --mode live" + body,
+        "%pyweft --memory --mode=peak size = len(bytearray(40_000_000))",
+    )
+    assert errors == []
+    heading, kept, dropped = allocated.splitlines()[:3]
+    assert heading.endswith(" MB allocated") and " 30.0 MB " in kept and " 50.0 MB " in dropped
+    heading, kept, dropped = live.splitlines()[:3]
+    assert heading.endswith(" not freed") and " 30.0 MB " in kept and " MB " not in dropped
+    assert " 40.0 MB " in line.splitlines()[1]
+
+
+def test_the_magics_refuse_a_bad_flag_before_the_cell_runs(run_cells):
+    causes = {
+        "--memroy": "unknown option --memroy",
+        "--paused": "unknown option --paused",
+        "-d 5": "unknown option -d",
+        "--frames nonsense": "nonsense",
+        "--memory=nonsense": "nonsense",
+        "--hide 'open": "no closing quotation",
+    }
+    cells = [f"%%pyweft {flags}\nran.append(1)" for flags in causes]
+    shown, ran, errors = run_cells(*cells, "%pyweft --memroy ran.append(2)")
+    assert (shown, ran, len(errors)) == ([], [], len(cells) + 1)
+    for error, cause in zip(errors, [*causes.values(), "--memroy"]):
+        assert error.startswith("UsageError: pyweft: ") and cause in error

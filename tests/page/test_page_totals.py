@@ -173,6 +173,31 @@ def test_suspended_tasks_count_in_wall_time_as_in_report(pyweft, page):
         page.assert_as_reported(*flags)
 
 
+@pytest.mark.parametrize("runs", [False, True], ids=["no thread", "one process's thread"])
+def test_suspended_time_needs_no_sample_of_a_thread(pyweft, page, runs):
+    capture = Synthetic().add([py("main")], 100)
+    other = capture.thread(200, capture.process(200, "python"))
+    suspended = capture.measure("suspended", "nanoseconds")
+    inside = {"pyweft.inside": "1 GET /a"}
+    for thread, name in (1, "query"), (other, "fetch"):
+        capture.event("span", 0, 400 * MS, thread=thread, label="GET /a")
+        for at_ms in (200, 300, 390):
+            capture.value(suspended, 40 * MS, [py(name)], thread, at_ms, **inside)
+    if runs:
+        capture.add([py("handle")], 5, at_ms=250, **inside)
+    capture.save(pyweft)
+    flags = ["--span", "GET /a", "--mode", "wall"]
+    page.open(*flags)
+    assert page.text("facts").startswith(f"{245 if runs else 240} ms of wall time")
+    page.assert_as_reported(*flags)
+    page.select(0.4, 0.8)
+    assert page.text("facts").startswith("80.0 ms of wall time")
+    page.assert_as_reported(*flags, page.time_range())
+    page.click("whole-time")
+    page.set(thread="p2")
+    page.assert_as_reported(*flags, "--pid", 200)
+
+
 def test_patterns_and_the_search_mean_what_they_do_to_the_command(pyweft, page):
     capture = Synthetic()
     for name in ["a", "b", " b", "Up", "é", "x]", "operator[]", "a-z"]:

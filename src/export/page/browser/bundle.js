@@ -608,7 +608,7 @@
       func.place = printable(func.place) + (func.file && func.line ? `:${func.line}` : "");
     }
     const threads = tables.threads.filter((thread) => thread.begin < thread.end);
-    const whole = { from: threads.length ? Number.POSITIVE_INFINITY : 0, to: 0 };
+    const whole = { from: tables.segmentCount ? Number.POSITIVE_INFINITY : 0, to: 0 };
     for (const { begin, end, process } of threads) {
       const { memory } = tables.processes[process];
       const [last, until] = [memory.at(-1), segments.start[end - 1] + segments.duration[end - 1]];
@@ -620,8 +620,15 @@
         segments.time[end - 1] + 1
       );
     }
+    const suspendedIn = /* @__PURE__ */ new Set();
+    for (let i = threads.at(-1)?.end ?? 0; i < tables.segmentCount; i++) {
+      suspendedIn.add(segments.status[i] >> WAIT_SHIFT);
+      whole.from = Math.min(whole.from, segments.time[i]);
+      whole.to = Math.max(whole.to, segments.time[i] + 1);
+    }
     whole.to = Math.max(whole.to, whole.from + 1);
-    return { ...tables, sites: readSites(tables.siteRows), threads, stacks, segments, whole };
+    const sites = readSites(tables.siteRows);
+    return { ...tables, sites, threads, stacks, segments, suspendedIn, whole };
   }
   function segmentAt(data, thread, time) {
     const { start: start2, duration: duration2 } = data.segments;
@@ -648,24 +655,22 @@
 
   // selection.ts
   var Selection = class {
-    constructor(data, mode, range, threads, isOneThread = false) {
+    constructor(data, mode, range, scope = data) {
       this.data = data;
       this.mode = mode;
       this.range = range;
-      this.threads = threads;
-      this.isOneThread = isOneThread;
+      this.scope = scope;
       [this.amounts, this.counts, this.overheads, this.suspended] = [0, 1, 2, 3].map(
         () => new Float64Array(data.stackCount)
       );
-      for (const thread of threads)
+      for (const thread of scope.threads)
         this.running.set(thread, data.traced ? this.addCalls(thread) : this.addSamples(thread));
-      if (!isOneThread) this.addSuspended();
+      this.addSuspended();
     }
     data;
     mode;
     range;
-    threads;
-    isOneThread;
+    scope;
     amounts;
     /** Of samples, or of the calls that reach into the range. */
     counts;
@@ -676,8 +681,7 @@
     /** By stack, the part of the amounts that is the time of suspended tasks and greenlets. */
     suspended;
     get isWhole() {
-      const { data } = this;
-      return isWhole(data, this.range) && this.threads.length === data.threads.length && !this.isOneThread;
+      return isWhole(this.data, this.range) && this.scope === this.data;
     }
     /** As in view.c, a running sample is an instant, and a wait is cut to the range. */
     addSamples(thread) {
@@ -705,7 +709,7 @@
     addSuspended() {
       const { data, range } = this;
       const { time, weight, stack, status } = data.segments;
-      const processes = new Set(this.threads.map(({ process }) => process));
+      const processes = this.scope.suspendedIn;
       const [isAll, leftOut] = [isWhole(data, range), leftOutBy(this.mode)];
       for (let i = data.threads.at(-1)?.end ?? 0; i < data.segmentCount; i++) {
         if (status[i] & leftOut || !processes.has(status[i] >> WAIT_SHIFT)) continue;
@@ -770,10 +774,7 @@
       const { data } = this;
       if (this.last?.shown === view && this.last.profile.mode === mode)
         return new Comparison(shown, this.last.profile, this.shownFunction);
-      const profile = new Profile(
-        new View(data, view.flags),
-        new Selection(data, mode, data.whole, data.threads)
-      );
+      const profile = new Profile(new View(data, view.flags), new Selection(data, mode, data.whole));
       this.last = { shown: view, profile };
       return new Comparison(shown, profile, this.shownFunction);
     }
@@ -1351,7 +1352,8 @@
       KINDS.filter((kind) => used.has(kind)).map((kind) => ({ name: kind, colour: kind }))
     );
     if (!data.timed) return;
-    let states = data.traced ? 1 : data.segments.status.reduce((bits, status) => bits | 1 << (status & STATE_MASK), 0);
+    const ofThreads = data.segments.status.subarray(0, data.threads.at(-1)?.end ?? 0);
+    let states = data.traced ? 1 : ofThreads.reduce((bits, status) => bits | 1 << (status & STATE_MASK), 0);
     for (const event of data.traced ? data.threads.flatMap((thread) => thread.events) : []) {
       if (event[0] === "schedule") states |= 1 << offCpuState(event);
     }
@@ -1379,14 +1381,14 @@
   }
   function showThreadChoices(data) {
     const groups = /* @__PURE__ */ new Map();
-    const isSeveral = data.threads.some(({ process }) => process !== data.threads[0].process);
+    const processes = /* @__PURE__ */ new Set([...data.threads.map(({ process }) => process), ...data.suspendedIn]);
+    for (const process of processes.size > 1 ? processes : []) {
+      const label = processLabel(data.processes[process]);
+      const group = element("optgroup", "", new Option(`all of ${label}`, `p${process}`));
+      group.label = label;
+      groups.set(process, byId("thread").appendChild(group));
+    }
     data.threads.forEach((thread, index) => {
-      if (isSeveral && !groups.has(thread.process)) {
-        const label = processLabel(data.processes[thread.process]);
-        const group = element("optgroup", "", new Option(`all of ${label}`, `p${thread.process}`));
-        group.label = label;
-        groups.set(thread.process, byId("thread").appendChild(group));
-      }
       (groups.get(thread.process) ?? byId("thread")).append(
         new Option(threadLabel(thread), String(index))
       );
@@ -2758,22 +2760,18 @@ ${cell.lastChild?.textContent}`;
         focus
       });
     }
-    chosenThreads() {
+    chosenScope() {
+      const { data } = this;
       const { value } = control("thread");
-      const chosen2 = this.data.threads.filter(
+      const threads = data.threads.filter(
         (thread, index) => value === String(index) || value === `p${thread.process}`
       );
-      return chosen2.length ? chosen2 : this.data.threads;
+      const suspendedIn = new Set([...data.suspendedIn].filter((process) => value === `p${process}`));
+      return threads.length || suspendedIn.size ? { threads, suspendedIn } : data;
     }
     makeSelection() {
       const { data } = this;
-      return new Selection(
-        data,
-        control("mode").value || data.mode,
-        this.range,
-        this.chosenThreads(),
-        /^\d/.test(control("thread").value)
-      );
+      return new Selection(data, control("mode").value || data.mode, this.range, this.chosenScope());
     }
     update(view, selection = this.makeSelection()) {
       const { emphasis } = this;

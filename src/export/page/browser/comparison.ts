@@ -40,10 +40,7 @@ export class OtherCapture {
     const { data } = this;
     if (this.last?.shown === view && this.last.profile.mode === mode)
       return new Comparison(shown, this.last.profile, this.shownFunction);
-    const profile = new Profile(
-      new View(data, view.flags),
-      new Selection(data, mode, data.whole, data.threads),
-    );
+    const profile = new Profile(new View(data, view.flags), new Selection(data, mode, data.whole));
     this.last = { shown: view, profile };
     return new Comparison(shown, profile, this.shownFunction);
   }

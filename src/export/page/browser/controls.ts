@@ -22,9 +22,10 @@ function showLegends(data: Data): void {
     KINDS.filter((kind) => used.has(kind)).map((kind) => ({ name: kind, colour: kind })),
   );
   if (!data.timed) return;
+  const ofThreads = data.segments.status.subarray(0, data.threads.at(-1)?.end ?? 0);
   let states = data.traced
     ? 1
-    : data.segments.status.reduce((bits, status) => bits | (1 << (status & STATE_MASK)), 0);
+    : ofThreads.reduce((bits, status) => bits | (1 << (status & STATE_MASK)), 0);
   for (const event of data.traced ? data.threads.flatMap((thread) => thread.events) : []) {
     if (event[0] === "schedule") states |= 1 << offCpuState(event);
   }
@@ -55,14 +56,14 @@ function showSides(data: Data, other: Data | undefined): void {
 /** A thread's value is its index, and a process's is "p" and its index. */
 function showThreadChoices(data: Data): void {
   const groups = new Map<number, HTMLElement>();
-  const isSeveral = data.threads.some(({ process }) => process !== data.threads[0].process);
+  const processes = new Set([...data.threads.map(({ process }) => process), ...data.suspendedIn]);
+  for (const process of processes.size > 1 ? processes : []) {
+    const label = processLabel(data.processes[process]);
+    const group = element("optgroup", "", new Option(`all of ${label}`, `p${process}`));
+    group.label = label;
+    groups.set(process, byId("thread").appendChild(group));
+  }
   data.threads.forEach((thread, index) => {
-    if (isSeveral && !groups.has(thread.process)) {
-      const label = processLabel(data.processes[thread.process]);
-      const group = element("optgroup", "", new Option(`all of ${label}`, `p${thread.process}`));
-      group.label = label;
-      groups.set(thread.process, byId("thread").appendChild(group));
-    }
     (groups.get(thread.process) ?? byId("thread")).append(
       new Option(threadLabel(thread), String(index)),
     );

@@ -157,6 +157,8 @@ export interface Data extends Tables {
     /** The most by which what a sample counts for ends after what is drawn. */
     overhang: number;
   };
+  /** The indexes of the processes that have time of suspended tasks, with or without a thread's. */
+  suspendedIn: Set<number>;
   whole: Range;
 }
 
@@ -276,7 +278,7 @@ export async function loadData(base64: string): Promise<Data> {
   }
 
   const threads = tables.threads.filter((thread) => thread.begin < thread.end);
-  const whole = { from: threads.length ? Number.POSITIVE_INFINITY : 0, to: 0 };
+  const whole = { from: tables.segmentCount ? Number.POSITIVE_INFINITY : 0, to: 0 };
   for (const { begin, end, process } of threads) {
     // A size that stays the same is seldom written, so the last holds for as long as a thread lives.
     const { memory } = tables.processes[process];
@@ -289,8 +291,15 @@ export async function loadData(base64: string): Promise<Data> {
       segments.time[end - 1] + 1,
     );
   }
+  const suspendedIn = new Set<number>();
+  for (let i = threads.at(-1)?.end ?? 0; i < tables.segmentCount; i++) {
+    suspendedIn.add(segments.status[i] >> WAIT_SHIFT);
+    whole.from = Math.min(whole.from, segments.time[i]);
+    whole.to = Math.max(whole.to, segments.time[i] + 1);
+  }
   whole.to = Math.max(whole.to, whole.from + 1);
-  return { ...tables, sites: readSites(tables.siteRows), threads, stacks, segments, whole };
+  const sites = readSites(tables.siteRows);
+  return { ...tables, sites, threads, stacks, segments, suspendedIn, whole };
 }
 
 /** The thread's first segment that ends at or after `time`, or else its `end`. */

@@ -12,7 +12,7 @@ import { Explain, type OwnLine, ownLines } from "./explain";
 import { Flame } from "./flame";
 import { Profile, View } from "./model";
 import { patternError, search, searchedTexts } from "./patterns";
-import { Selection } from "./selection";
+import { type Scope, Selection } from "./selection";
 import { FunctionTable } from "./table";
 import { amount, count, duration, percent, printable } from "./text";
 import { Timeline } from "./timeline";
@@ -198,23 +198,19 @@ class Page {
     });
   }
 
-  private chosenThreads(): Thread[] {
+  private chosenScope(): Scope {
+    const { data } = this;
     const { value } = control("thread");
-    const chosen = this.data.threads.filter(
+    const threads = data.threads.filter(
       (thread, index) => value === String(index) || value === `p${thread.process}`,
     );
-    return chosen.length ? chosen : this.data.threads;
+    const suspendedIn = new Set([...data.suspendedIn].filter((process) => value === `p${process}`));
+    return threads.length || suspendedIn.size ? { threads, suspendedIn } : data;
   }
 
   private makeSelection(): Selection {
     const { data } = this;
-    return new Selection(
-      data,
-      control("mode").value || data.mode,
-      this.range,
-      this.chosenThreads(),
-      /^\d/.test(control("thread").value),
-    );
+    return new Selection(data, control("mode").value || data.mode, this.range, this.chosenScope());
   }
 
   private update(view: View, selection = this.makeSelection()): Profile {

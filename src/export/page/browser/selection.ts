@@ -11,6 +11,9 @@ import {
   WAIT_SHIFT,
 } from "./data";
 
+/** Whose time counts. As with --tid, a single thread has no suspended time. */
+export type Scope = Pick<Data, "threads" | "suspendedIn">;
+
 export class Selection {
   readonly amounts: Float64Array;
   /** Of samples, or of the calls that reach into the range. */
@@ -26,23 +29,18 @@ export class Selection {
     private readonly data: Data,
     readonly mode: string,
     readonly range: Range,
-    readonly threads: Thread[],
-    /** As with --tid, a single thread has no suspended time. */
-    private readonly isOneThread = false,
+    private readonly scope: Scope = data,
   ) {
     [this.amounts, this.counts, this.overheads, this.suspended] = [0, 1, 2, 3].map(
       () => new Float64Array(data.stackCount),
     );
-    for (const thread of threads)
+    for (const thread of scope.threads)
       this.running.set(thread, data.traced ? this.addCalls(thread) : this.addSamples(thread));
-    if (!isOneThread) this.addSuspended();
+    this.addSuspended();
   }
 
   get isWhole(): boolean {
-    const { data } = this;
-    return (
-      isWhole(data, this.range) && this.threads.length === data.threads.length && !this.isOneThread
-    );
+    return isWhole(this.data, this.range) && this.scope === this.data;
   }
 
   /** As in view.c, a running sample is an instant, and a wait is cut to the range. */
@@ -72,7 +70,7 @@ export class Selection {
   private addSuspended(): void {
     const { data, range } = this;
     const { time, weight, stack, status } = data.segments;
-    const processes = new Set(this.threads.map(({ process }) => process));
+    const processes = this.scope.suspendedIn;
     const [isAll, leftOut] = [isWhole(data, range), leftOutBy(this.mode)];
     for (let i = data.threads.at(-1)?.end ?? 0; i < data.segmentCount; i++) {
       if (status[i] & leftOut || !processes.has(status[i] >> WAIT_SHIFT)) continue;

@@ -512,6 +512,7 @@ static void put_meta(struct firefox *firefox)
     struct json *json = &firefox->json;
     cleanup(buffer_deinit) struct buffer text = {0};
     describe_target(view->capture, view->options, &text);
+    describe_part(view->capture, view->options, &text);
     json_begin_object(json, "meta");
     json_uint(json, "version", GECKO_VERSION);
     json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);

@@ -113,6 +113,16 @@ static void put_line(struct graph *graph, const char *class, int *y, struct buff
     *y += LINE_HEIGHT;
 }
 
+static void put_part(struct graph *graph, int *y, struct buffer *out)
+{
+    cleanup(buffer_deinit) struct buffer part = {0};
+    describe_part(graph->profile->view.capture, graph->profile->view.options, &part);
+    if (!part.size)
+        return;
+    buffer_printf(&graph->scratch, "Showing a part%s", buffer_str(&part).data);
+    put_line(graph, "caveat", y, out);
+}
+
 static void put_caveats(struct graph *graph, int *y, struct buffer *out)
 {
     const struct capture *capture = graph->profile->view.capture;
@@ -176,7 +186,9 @@ static int put_header(struct graph *graph, struct buffer *out)
                   profile_format(graph->profile, profile->total).text, profile->view.measure.title,
                   frame_level_names[view_level(&profile->view)]);
     describe_session(profile->view.capture, line);
+    describe_start(profile->view.capture, line);
     put_line(graph, "facts", &y, out);
+    put_part(graph, &y, out);
     if (graph->diff) {
         const struct profile *base = &graph->diff->base.profile;
         buffer_printf(line, "Compared with %s in %s%s",

@@ -134,6 +134,7 @@ static void put_title(struct buffer *out, const struct profile *profile, size_t 
     text.size = 0;
     buffer_printf(&text, "%s of %s, %s frames", profile_format(profile, profile->total).text,
                   profile->view.measure.title, frame_level_names[view_level(&profile->view)]);
+    describe_part(profile->view.capture, profile->view.options, &text);
     put_line(out, buffer_str(&text), TITLE_WIDTH);
     if (nodes_left || edges_left) {
         buffer_printf(out, "Not drawn: %s smaller %s, %s %s", format_count(nodes_left).text,

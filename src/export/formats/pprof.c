@@ -161,6 +161,7 @@ static void put_header(struct pprof *pprof, const struct view *view)
 
     cleanup(buffer_deinit) struct buffer comment = {0};
     describe_target(view->capture, view->options, &comment);
+    describe_part(view->capture, view->options, &comment);
     pprof_add_comment(pprof, buffer_str(&comment));
     comment.size = 0;
     describe_caveats(view->capture, &comment);

@@ -179,6 +179,7 @@ const char *export_speedscope(const struct capture *capture, const struct view_o
     struct json *json = &file.json;
     cleanup(buffer_deinit) struct buffer name = {0};
     describe_target(capture, options, &name);
+    describe_part(capture, options, &name);
     json_begin_object(json, NULL);
     json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_string(json, "exporter", "pyweft@" PYWEFT_VERSION);

@@ -76,7 +76,10 @@ static void put_overview(struct page *page)
     describe_target(view->capture, view->options, &page->scratch);
     put_scratch(page, "title");
     describe_session(view->capture, &page->scratch);
+    describe_start(view->capture, &page->scratch);
     put_scratch(page, "session");
+    describe_part(view->capture, chosen, &page->scratch);
+    put_scratch(page, "part");
     json_bool(json, "traced", view->shows_calls);
     json_string(json, "level",
                 frame_level_names[view->shows_calls && !chosen->frames_given ? FRAMES_ALL

@@ -1398,7 +1398,8 @@
     const title = printable(data.title);
     byId("title").title = title;
     byId("title").textContent = title.replace(/^\/\S*\//, "");
-    document.title = `${byId("title").textContent} - pyweft`;
+    document.title = `${byId("title").textContent}${printable(data.part)} - pyweft`;
+    byId("part").textContent = data.part && `Showing a part${printable(data.part)}`;
     for (const text of data.caveats) {
       const dismiss = element("button", "dismiss");
       const item = byId("caveats").appendChild(element("li", "", dismiss, printable(text)));

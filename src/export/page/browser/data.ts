@@ -91,6 +91,8 @@ export interface Source {
 interface Tables {
   title: string;
   session: string;
+  /** How the command narrowed it by time and by span, such as ", from 2 s"; or "". */
+  part: string;
   traced: boolean;
   level: string;
   mode: string;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "analysis/describe.h"
+#include "analysis/process_ends.h"
 #include "analysis/totals/diff.h"
 #include "base/cleanup.h"
 #include "base/embed.h"
@@ -123,6 +124,18 @@ static void put_part(struct graph *graph, int *y, struct buffer *out)
     put_line(graph, "caveat", y, out);
 }
 
+static void put_failures(struct graph *graph, int *y, struct buffer *out)
+{
+    const struct view *view = &graph->profile->view;
+    struct failures failures = find_failures(view->capture);
+    for (size_t i = 0; i < failures.count; i++) {
+        describe_failure(view->capture, view->options, &failures.first[i], &graph->scratch);
+        put_line(graph, "caveat", y, out);
+    }
+    if (describe_other_failures(&failures, &graph->scratch))
+        put_line(graph, "caveat", y, out);
+}
+
 static void put_caveats(struct graph *graph, int *y, struct buffer *out)
 {
     const struct capture *capture = graph->profile->view.capture;
@@ -196,6 +209,7 @@ static int put_header(struct graph *graph, struct buffer *out)
                       graph->diff->scale != 1 ? ", scaled to the same total" : "");
         put_line(graph, "facts", &y, out);
     }
+    put_failures(graph, &y, out);
     put_caveats(graph, &y, out);
 
     y += 10;

@@ -16,6 +16,7 @@
 #include "capture/waits_on.h"
 #include "export/gzip.h"
 #include "export/page/events.h"
+#include "export/page/failures.h"
 #include "export/page/holders.h"
 #include "export/page/measures.h"
 #include "export/page/processes.h"
@@ -377,6 +378,7 @@ static void put_data(struct page *page, struct buffer *packed)
     put_threads(page);
     put_waits(page);
     page_put_processes(&page->json, view);
+    page_put_failures(&page->json, &page->timeline.view);
     put_findings(page);
     if (!page->chosen->no_source)
         page->sources =

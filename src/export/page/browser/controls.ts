@@ -76,6 +76,7 @@ export function showFixedParts(data: Data, other: Data | undefined): void {
   byId("title").textContent = title.replace(/^\/\S*\//, "");
   document.title = `${byId("title").textContent}${printable(data.part)} - pyweft`;
   byId("part").textContent = data.part && `Showing a part${printable(data.part)}`;
+  byId("failures").append(...data.failures.map((text) => element("li", "", printable(text))));
   for (const text of data.caveats) {
     const dismiss = element("button", "dismiss");
     const item = byId("caveats").appendChild(element("li", "", dismiss, printable(text)));

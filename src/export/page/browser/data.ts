@@ -113,6 +113,8 @@ interface Tables {
   /** The names of the page's sets of data, of which this is one. */
   measures: string[];
   processes: Process[];
+  /** Sentences on the processes that crashed, were killed or failed. */
+  failures: string[];
   findings: Finding[];
   withSource: boolean;
   stackCount: number;

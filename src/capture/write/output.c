@@ -72,16 +72,26 @@ static struct occupant find_occupant(int directory, const char *name)
     return occupant;
 }
 
+/* The last verdict is kept, so that it can be reached before the target starts. */
 static bool is_failed_run(const struct occupant *occupant)
 {
-    if (occupant->fd < 0 || occupant->status.st_size > FAILED_RUN_SIZE_LIMIT)
+    static struct stat judged;
+    static bool has_failed;
+    const struct stat *file = &occupant->status;
+    if (occupant->fd < 0 || file->st_size > FAILED_RUN_SIZE_LIMIT)
         return false;
+    if (is_same_file(file, &judged) && file->st_size == judged.st_size &&
+        memcmp(&file->st_ctim, &judged.st_ctim, sizeof judged.st_ctim) == 0)
+        return has_failed;
     cleanup(capture_deinit) struct capture capture = {0};
     struct error *error = capture_open_recorded(occupant->fd, "an older capture", &capture);
     bool is_sound = !error && capture.complete;
     error_destroy(error);
     uint32_t status = capture.exit_status;
-    return !is_sound || (status && status != INTERRUPTED_STATUS && status != TERMINATED_STATUS);
+    judged = *file;
+    has_failed =
+        !is_sound || (status && status != INTERRUPTED_STATUS && status != TERMINATED_STATUS);
+    return has_failed;
 }
 
 /* Moves `current` to NAME.old. False if that would cost a file which has to stay. */
@@ -134,12 +144,15 @@ struct error *capture_output_open(const char *path, struct output_file *file)
     if (file->named)
         return NULL;
     auto_close int existing = file_open_handle(path_open(path));
-    struct stat status;
+    struct stat status = {0};
     if (existing >= 0 && fstat(existing, &status) == 0 && status.st_size &&
         !file_is_capture(existing)) {
         return error_cure(error_new("%s is not a capture, and would be lost", path),
                           "choose another path with -o, or remove it");
     }
+    /* At the commit, reading it would hold pyweft up just as an interpreter starts. */
+    if (existing >= 0 && status.st_size)
+        is_failed_run(&(struct occupant){OCCUPANT_MOVABLE, existing, status});
     /* Where the file system has no locks, capture_output_restore mends what another run does. */
     flock(file->fd, LOCK_EX | LOCK_NB);
     return NULL;

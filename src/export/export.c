@@ -29,7 +29,7 @@ static struct error *export_to_stream(const struct export_format *format,
                           "name a file with -o");
     const char *empty = format->write(capture, options, out);
     TRY(stream_flush(out));
-    if (format->omits_losses)
+    if (format->omits_losses && !options->like_py_spy) /* which counts them as its errors */
         warn_of_capture_losses(capture);
     return warn_if_empty(empty);
 }

@@ -13,13 +13,24 @@ struct block_visitor {
     void *context;
 };
 
+/* The memory that the allocators have recognised as theirs. A zeroed one is empty. */
+struct claims {
+    image_ranges arenas;      /* of pymalloc and mimalloc, which are listed before glibc's blocks */
+    struct map mapped_blocks; /* the page where glibc has mapped a block on its own -> its size */
+};
+
 struct allocator {
-    /* Visits each block that is in use, and adds to `usage`. */
+    /* Visits each block that is in use, and adds to `claims` and `usage`. */
     void (*list_blocks)(struct image *image, const struct heap_layout *layout,
-                        struct block_visitor visitor, struct allocator_usage *usage);
+                        struct claims *claims, struct block_visitor visitor,
+                        struct allocator_usage *usage);
 
     /* The size of the block that starts at `address`, or 0 if this allocator has none there. */
-    uint64_t (*block_size)(struct image *image, const struct heap_layout *layout, uint64_t address);
+    uint64_t (*block_size)(struct image *image, const struct heap_layout *layout,
+                           const struct claims *claims, uint64_t address);
+
+    /* A quick test for the time of the copy, which needs only the pages below `page`. */
+    bool (*is_in_arena)(struct image *image, const struct heap_layout *layout, uint64_t page);
 };
 
 extern const struct allocator pymalloc_allocator, mimalloc_allocator, glibc_allocator;

@@ -13,6 +13,7 @@ enum {
     FLAG_MASK = 7,
 
     THREAD_HEAP_SIZE = 64 << 20, /* and its alignment */
+    HEAP_SIZE = 16,              /* in the struct heap_info at its start */
     ARENA_STATE_SIZE = 2200,     /* struct malloc_state, from glibc 2.27 */
     CONVINCING_CHUNKS = 2,
 };
@@ -60,7 +61,7 @@ static uint64_t visit_heap(struct image *image, uint64_t chunk, struct block_vis
  */
 static uint64_t first_chunk_of_thread(struct image *image, uint64_t heap)
 {
-    uint64_t arena = image_word(image, heap), size = image_word(image, heap + 16);
+    uint64_t arena = image_word(image, heap), size = image_word(image, heap + HEAP_SIZE);
     if (!could_be_pointer(arena) || arena % THREAD_HEAP_SIZE > PAGE_BYTES || !size ||
         size > THREAD_HEAP_SIZE || size % PAGE_BYTES)
         return 0;
@@ -69,9 +70,17 @@ static uint64_t first_chunk_of_thread(struct image *image, uint64_t heap)
                           : start;
 }
 
-static void list_blocks(struct image *image, const struct heap_layout *layout,
-                        struct block_visitor visitor, struct allocator_usage *usage)
+static bool could_start_main_heap(const uint64_t words[2])
 {
+    return !words[0] && words[1] % CHUNK_HEADER == PREVIOUS_IN_USE && words[1] > CHUNK_MINIMUM;
+}
+
+static void list_blocks(struct image *image, const struct heap_layout *layout,
+                        struct claims *claims, struct block_visitor visitor,
+                        struct allocator_usage *usage)
+{
+    (void)layout;
+    ranges_join(&claims->arenas);
     struct image_range done = {0};
     image_for_each_aligned(page, image, PAGE_BYTES)
     {
@@ -79,12 +88,13 @@ static void list_blocks(struct image *image, const struct heap_layout *layout,
             continue;
         uint64_t words[2];
         image_peek(image, page, words);
-        uint64_t mapped = mapped_block_size(words);
-        uint64_t first = !words[0] && (words[1] & FLAG_MASK) == PREVIOUS_IN_USE ? page
+        uint64_t mapped = image_mapped_block_size(image, page, words);
+        uint64_t first = could_start_main_heap(words)   ? page
                          : page % THREAD_HEAP_SIZE == 0 ? first_chunk_of_thread(image, page)
                                                         : 0;
-        /* A free-threaded object's head may look the same. */
-        if (mapped && !mimalloc_allocator.block_size(image, layout, page)) {
+        if (mapped && !ranges_overlap(&claims->arenas, (struct image_range){page, page + mapped})) {
+            done = (struct image_range){page, page + mapped - 1};
+            map_put(&claims->mapped_blocks, page, mapped);
             usage->used_bytes += mapped;
             visitor.visit(visitor.context, page + CHUNK_HEADER, mapped - CHUNK_HEADER);
         } else if (first && starts_heap(image, first)) {
@@ -93,19 +103,29 @@ static void list_blocks(struct image *image, const struct heap_layout *layout,
     }
 }
 
-static uint64_t block_size(struct image *image, const struct heap_layout *layout, uint64_t address)
+static uint64_t block_size(struct image *image, const struct heap_layout *layout,
+                           const struct claims *claims, uint64_t address)
 {
     (void)layout;
-    uint64_t chunk = address - CHUNK_HEADER, words[2] = {0};
+    uint64_t chunk = address - CHUNK_HEADER;
     if (chunk % CHUNK_HEADER)
         return 0;
-    if (chunk % PAGE_BYTES == 0)
-        image_peek(image, chunk, words);
-    if (mapped_block_size(words))
-        return mapped_block_size(words) - CHUNK_HEADER;
+    uint64_t mapped = chunk % PAGE_BYTES ? 0 : map_get(&claims->mapped_blocks, chunk);
+    if (mapped)
+        return mapped - CHUNK_HEADER;
     uint64_t size = chunk_size(image, chunk);
     bool is_used = size && chunk_size(image, chunk + size) && follows_used(image, chunk + size);
     return is_used ? size - sizeof(uint64_t) : 0;
 }
 
-const struct allocator glibc_allocator = {list_blocks, block_size};
+static bool is_in_arena(struct image *image, const struct heap_layout *layout, uint64_t page)
+{
+    (void)layout;
+    uint64_t heap = page - page % THREAD_HEAP_SIZE, words[2];
+    if (image_has(image, heap) && first_chunk_of_thread(image, heap))
+        return page - heap < image_word(image, heap + HEAP_SIZE);
+    image_peek(image, ranges_find(&image->mappings, page).start, words);
+    return could_start_main_heap(words);
+}
+
+const struct allocator glibc_allocator = {list_blocks, block_size, is_in_arena};

@@ -80,12 +80,20 @@ static uint64_t resident_bytes(const struct image *image, uint64_t start, uint64
 }
 
 static void list_blocks(struct image *image, const struct heap_layout *layout,
-                        struct block_visitor visitor, struct allocator_usage *usage)
+                        struct claims *claims, struct block_visitor visitor,
+                        struct allocator_usage *usage)
 {
     image_for_each_aligned(segment, image, SEGMENT_SIZE)
     {
         uint64_t entries = count_entries(image, layout, segment);
-        usage->arenas += entries > 0;
+        if (!entries)
+            continue;
+        usage->arenas++;
+        /* The segment of a huge block has more slices than records. */
+        uint64_t slices = MIN(image_word(image, segment + layout->segment_slice_count),
+                              (ranges_find(&image->mappings, segment).end - segment) / SLICE_BYTES);
+        ranges_add(&claims->arenas,
+                   (struct image_range){segment, segment + MAX(slices, entries) * SLICE_BYTES});
         uint64_t slice = image_word(image, segment + layout->segment_info_slices);
         for (uint64_t count = 1; slice < entries && count; slice += count) {
             count = image_u32(image, record_of(layout, segment, slice) + SLICE_COUNT);
@@ -100,8 +108,10 @@ static void list_blocks(struct image *image, const struct heap_layout *layout,
     }
 }
 
-static uint64_t block_size(struct image *image, const struct heap_layout *layout, uint64_t address)
+static uint64_t block_size(struct image *image, const struct heap_layout *layout,
+                           const struct claims *claims, uint64_t address)
 {
+    (void)claims;
     uint64_t segment = address - address % SEGMENT_SIZE, slice = (address - segment) / SLICE_BYTES;
     if (!layout->slice_size || slice >= count_entries(image, layout, segment))
         return 0;
@@ -114,4 +124,11 @@ static uint64_t block_size(struct image *image, const struct heap_layout *layout
     return is_block ? page.block_size : 0;
 }
 
-const struct allocator mimalloc_allocator = {list_blocks, block_size};
+static bool is_in_arena(struct image *image, const struct heap_layout *layout, uint64_t page)
+{
+    uint64_t segment = page - page % SEGMENT_SIZE;
+    return image_has(image, segment) &&
+           (page - segment) / SLICE_BYTES < count_entries(image, layout, segment);
+}
+
+const struct allocator mimalloc_allocator = {list_blocks, block_size, is_in_arena};

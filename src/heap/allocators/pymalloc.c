@@ -48,7 +48,8 @@ static void visit_pool(struct image *image, uint64_t address, const struct pool 
 }
 
 static void list_blocks(struct image *image, const struct heap_layout *layout,
-                        struct block_visitor visitor, struct allocator_usage *usage)
+                        struct claims *claims, struct block_visitor visitor,
+                        struct allocator_usage *usage)
 {
     uint64_t last_arena = UINT64_MAX;
     image_for_each_aligned(address, image, layout->pool_size)
@@ -56,6 +57,7 @@ static void list_blocks(struct image *image, const struct heap_layout *layout,
         struct pool pool;
         if (!read_pool(image, layout->pool_size, address, &pool))
             continue;
+        ranges_add(&claims->arenas, (struct image_range){address, address + layout->pool_size});
         uint64_t arena = image_u32(image, address + POOL_ARENA);
         usage->arenas += arena != last_arena;
         last_arena = arena;
@@ -68,8 +70,10 @@ static void list_blocks(struct image *image, const struct heap_layout *layout,
     }
 }
 
-static uint64_t block_size(struct image *image, const struct heap_layout *layout, uint64_t address)
+static uint64_t block_size(struct image *image, const struct heap_layout *layout,
+                           const struct claims *claims, uint64_t address)
 {
+    (void)claims;
     uint32_t offset = address % layout->pool_size;
     struct pool pool;
     bool is_block = read_pool(image, layout->pool_size, address - offset, &pool) &&
@@ -78,4 +82,11 @@ static uint64_t block_size(struct image *image, const struct heap_layout *layout
     return is_block ? pool.block_size : 0;
 }
 
-const struct allocator pymalloc_allocator = {list_blocks, block_size};
+static bool is_in_arena(struct image *image, const struct heap_layout *layout, uint64_t page)
+{
+    uint64_t start = page - page % layout->pool_size;
+    struct pool pool;
+    return image_has(image, start) && read_pool(image, layout->pool_size, start, &pool);
+}
+
+const struct allocator pymalloc_allocator = {list_blocks, block_size, is_in_arena};

@@ -22,6 +22,13 @@ struct error *source_copy_core(struct heap_source *source, const char *path,
     dump_map_core(&source->files, &source->space);
     TRY(source_find_python(source, memory, path, facts));
 
+    image_ranges *mappings = &source->image->mappings;
+    vector_for_each(segment, &core->segments) {
+        if (!segment->executable)
+            ranges_add(mappings,
+                       (struct image_range){segment->start, segment->start + segment->size});
+    }
+    ranges_join(mappings);
     vector_for_each(segment, &core->segments) {
         uint64_t left = core->file.size - MIN(core->file.size, segment->offset);
         uint64_t size = MIN(segment->stored, left);

@@ -90,16 +90,35 @@ void image_destroy(struct image **image)
         free(*slab);
     vector_deinit(&(*image)->slabs);
     vector_deinit(&(*image)->ranges);
+    vector_deinit(&(*image)->mappings);
     map_deinit_and_free(&(*image)->directories);
     free(*image);
     *image = NULL;
+}
+
+uint64_t image_mapped_block_size(const struct image *image, uint64_t page, const uint64_t words[2])
+{
+    enum {
+        IS_MMAPPED = 2
+    };
+    if (words[0] || words[1] % PAGE_BYTES != IS_MMAPPED)
+        return 0;
+    uint64_t size = words[1] - IS_MMAPPED;
+    return size <= ranges_find(&image->mappings, page).end - page ? size : 0;
+}
+
+static bool is_in_arena(struct image *image, uint64_t page)
+{
+    return image->is_in_arena && image->is_in_arena(image, image->layout, page);
 }
 
 /* The numbers of a large array and the characters of a long string are of no use, and pack ill. */
 static bool is_bulk_data(struct image *image, uint64_t address, const uint64_t *words)
 {
     if (address <= image->large_block.start || address >= image->large_block.end) {
-        image->large_block = (struct image_range){address, address + mapped_block_size(words)};
+        uint64_t size = image_mapped_block_size(image, address, words);
+        if (size && !is_in_arena(image, address))
+            image->large_block = (struct image_range){address, address + size};
         return false;
     }
     bool has_high_bits = false;
@@ -108,7 +127,9 @@ static bool is_bulk_data(struct image *image, uint64_t address, const uint64_t *
             return false;
         has_high_bits |= words[i] >> ADDRESS_BITS != 0;
     }
-    return has_high_bits;
+    if (has_high_bits && is_in_arena(image, address)) /* so the block's header was only data */
+        image->large_block.end = address;
+    return has_high_bits && address < image->large_block.end;
 }
 
 void image_add_page(struct image *image, uint64_t address, const uint64_t words[PAGE_WORDS])
@@ -123,6 +144,8 @@ void image_add_page(struct image *image, uint64_t address, const uint64_t words[
     if (directory->pages[page % DIRECTORY_PAGES])
         return;
     image->added_bytes += PAGE_BYTES;
+    if (!image->mappings.size || address >= vector_last(&image->mappings)->end)
+        ranges_add(&image->mappings, (struct image_range){address, address + PAGE_BYTES});
     if (!image->slabs.size || image->slab_used > SLAB_BYTES - PACKED_PAGE_LIMIT) {
         vector_push(&image->slabs, xmalloc(SLAB_BYTES));
         image->slab_used = 0;
@@ -134,6 +157,7 @@ void image_add_page(struct image *image, uint64_t address, const uint64_t words[
     if (is_bulk_data(image, address, words) && size > PAGE_BYTES / 2)
         return;
     directory->pages[page % DIRECTORY_PAGES] = packed;
+    image->cached_pages[page % IMAGE_CACHE_PAGES] = 0; /* it may have been read as zeros */
     image->slab_used += size;
     image->packed_bytes += size;
     if (!image->ranges.size || vector_last(&image->ranges)->end != address)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "heap/copy/pack.h"
+#include "heap/copy/ranges.h"
 #include "target/address_space.h"
 
 enum {
@@ -12,18 +13,19 @@ enum {
     ADDRESS_BITS = 48, /* no allocator uses more */
 };
 
-struct image_range {
-    uint64_t start, end;
-};
-
-typedef VECTOR(struct image_range) image_ranges;
+struct heap_layout;
 
 struct image {
     struct memory_reader reader;      /* see image_memory */
     const struct address_space *code; /* whose files have the constants; or NULL */
 
-    image_ranges ranges; /* of the pages that it has, in the order in which they were added */
+    image_ranges ranges;   /* of the pages that it has, in the order in which they were added */
+    image_ranges mappings; /* what the process may write to, touched or not; joined */
     uint64_t added_bytes, packed_bytes;
+
+    /* Tells from the pages so far whether one is in an allocator's arena. It may be NULL. */
+    bool (*is_in_arena)(struct image *image, const struct heap_layout *layout, uint64_t page);
+    const struct heap_layout *layout;
 
     struct map directories;
     VECTOR(uint8_t *) slabs;
@@ -40,7 +42,7 @@ struct image *image_create(void);
 /* Accepts a NULL one. */
 void image_destroy(struct image **image);
 
-/* Adds the page at `address`, unless the image has it. All are added before any is read. */
+/* Adds the page at `address`, unless the image has it. The `mappings` must be set first. */
 void image_add_page(struct image *image, uint64_t address, const uint64_t words[PAGE_WORDS]);
 
 /* Adds the pages of a range that can be read. Returns the bytes that cannot. */
@@ -83,12 +85,8 @@ static inline bool could_be_pointer(uint64_t word)
     return word % sizeof(uint64_t) == 0 && word >= PAGE_BYTES && !(word >> ADDRESS_BITS);
 }
 
-/* The size of the block that glibc's malloc has mapped at a page that starts so; or 0. */
-static inline uint64_t mapped_block_size(const uint64_t words[2])
-{
-    enum {
-        IS_MMAPPED = 2
-    };
-    bool is_header = !words[0] && words[1] % PAGE_BYTES == IS_MMAPPED && !(words[1] >> 40);
-    return is_header ? words[1] - IS_MMAPPED : 0;
-}
+/*
+ * The size of the block that glibc's malloc may have mapped at a page that starts with `words`; or
+ * 0. Any data can look so, and the caller must also rule out the allocators' arenas.
+ */
+uint64_t image_mapped_block_size(const struct image *image, uint64_t page, const uint64_t words[2]);

@@ -61,6 +61,12 @@ static struct error *copy_memory(struct copying *copying, pid_t tid)
     if (pagemap < 0 && errno == EACCES)
         return error_cure(error_errno(errno, "cannot read /proc/%d/pagemap", tid),
                           "run pyweft as the process's user, or add CAP_DAC_READ_SEARCH");
+    image_ranges *mappings = &copying->source->image->mappings;
+    vector_for_each(line, &maps.lines) {
+        if (line->is_writable && !line->is_shared)
+            ranges_add(mappings, (struct image_range){line->start, line->end});
+    }
+    ranges_join(mappings);
     vector_for_each(line, &maps.lines) {
         if (line->is_readable && !line->is_shared && (line->is_writable || !line->executable) &&
             !starts_with(line->path, "[v"))

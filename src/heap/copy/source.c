@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "cpython/layout.h"
+#include "heap/allocators/table.h"
 #include "heap/budget.h"
 
 enum {
@@ -44,6 +46,15 @@ static void find_statics(struct heap_source *source)
     }
 }
 
+static bool is_in_arena(struct image *image, const struct heap_layout *layout, uint64_t page)
+{
+    for (int kind = 0; kind < ALLOCATOR_COUNT; kind++) {
+        if (allocators[kind]->is_in_arena(image, layout, page))
+            return true;
+    }
+    return false;
+}
+
 struct error *source_find_python(struct heap_source *source, struct memory memory, const char *name,
                                  struct heap_facts *facts)
 {
@@ -61,6 +72,8 @@ struct error *source_find_python(struct heap_source *source, struct memory memor
     }
     snprintf(facts->version, sizeof facts->version, "%s", binary->version);
     source->objects = objects_of(&source->interpreter, image_memory(source->image));
+    source->image->layout = python_heap_layout(source->objects.python);
+    source->image->is_in_arena = is_in_arena;
     find_statics(source);
     return NULL;
 }

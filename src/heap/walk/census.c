@@ -74,7 +74,7 @@ void census_take(struct walk *walk)
     struct census census = {.walk = walk};
     for (int kind = 0; kind < ALLOCATOR_COUNT; kind++) {
         census.allocator = kind;
-        allocators[kind]->list_blocks(walk->image, &walk->heap,
+        allocators[kind]->list_blocks(walk->image, &walk->heap, &walk->claims,
                                       (struct block_visitor){visit_block, &census},
                                       &walk->graph->facts.allocators[kind]);
     }

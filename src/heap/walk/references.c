@@ -58,7 +58,8 @@ static void scan_block(struct walk *walk, uint64_t block, uint32_t label, int de
     uint64_t size = 0,
              header = debug_domain(walk, block - DEBUG_HEADER_SIZE) ? DEBUG_HEADER_SIZE : 0;
     for (int kind = 0; kind < ALLOCATOR_COUNT && !size; kind++)
-        size = allocators[kind]->block_size(walk->image, &walk->heap, block - header);
+        size =
+            allocators[kind]->block_size(walk->image, &walk->heap, &walk->claims, block - header);
     uint64_t count = (size - MIN(size, header)) / sizeof block;
     if (!count || count > walk->words_at_once || !walk_afford(walk, count))
         return;

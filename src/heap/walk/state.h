@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpython/heap_layout.h"
+#include "heap/allocators/allocator.h"
 #include "heap/copy/source.h"
 #include "heap/walk/index.h"
 
@@ -15,6 +16,7 @@ struct walk {
     uint32_t object_head; /* sizeof(PyObject) */
 
     struct heap_graph *graph;
+    struct claims claims;
     struct object_index index;
     struct map types; /* address -> struct heap_type */
     struct map names; /* the address of a str -> its id in the graph's names */

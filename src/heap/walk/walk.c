@@ -26,6 +26,8 @@ enum {
 
 static void walk_deinit(struct walk *walk)
 {
+    vector_deinit(&walk->claims.arenas);
+    map_deinit(&walk->claims.mapped_blocks);
     index_deinit(&walk->index);
     types_deinit(walk);
     map_deinit(&walk->names);

@@ -101,7 +101,7 @@ static inline const char *allocator_name(enum allocator_kind kind)
 }
 
 struct allocator_usage {
-    uint64_t arenas; /* or mimalloc's segments, or glibc's heaps */
+    uint64_t arenas; /* or mimalloc's segments */
     uint64_t used_bytes;
     uint64_t free_bytes; /* used before, and kept by the allocator */
 };

@@ -31,3 +31,12 @@ def test_data_is_not_taken_for_a_mapped_block(pyweft, processes, python):
     assert [(each["path"], each["count"]) for each in document["why"]] == [
         ("__main__.kept[*][*][*][*]", 40 * 2000)
     ]
+
+
+@pytest.mark.parametrize(("kind", "arenas"), [("heap", 2), ("pieces", 1)])
+@on_pythons("system", "3.8", "3.14t")
+def test_used_and_free_bytes_are_mallocs_own(pyweft, processes, python, kind, arenas):
+    process, account = start(processes, python, kind)
+    glibc = glibc_of(heap_json(pyweft, "-p", process.pid))
+    assert {key: glibc[key] for key in account} == pytest.approx(account, abs=50_000)
+    assert glibc["arenas"] == arenas and account["free_bytes"] > 25e6

@@ -1,4 +1,4 @@
-"""Usage: heap_lookalikes.py mapped|heap. Holds data that looks like headers of glibc's malloc.
+"""Usage: heap_lookalikes.py mapped|heap|pieces. Holds data that looks like headers of glibc's malloc.
 
 It says `ready`, then writes malloc's own account as JSON, and waits for a line of input.
 """
@@ -82,7 +82,20 @@ def forge_heaps():
     return kept
 
 
-kept = forge_mapped_blocks() if sys.argv[1] == "mapped" else forge_heaps()
+def split_main_heap():
+    """With a page in the way of brk, malloc goes on in pieces that it maps."""
+    libc.sbrk.restype = ctypes.c_void_p
+    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    libc.mmap(libc.sbrk(ctypes.c_long(0)) + 16 * PAGE, PAGE, 0, flags, -1, 0)
+    kept = []
+    fill_heaps(kept)
+    return kept
+
+
+kept = {"mapped": forge_mapped_blocks, "heap": forge_heaps, "pieces": split_main_heap}[
+    sys.argv[1]
+]()
 account = libc.mallinfo2()
 figures = {"used_bytes": account.uordblks + account.hblkhd, "free_bytes": account.fordblks}
 os.write(1, f"ready\n{json.dumps(figures)}\n".encode())

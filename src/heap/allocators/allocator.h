@@ -15,7 +15,8 @@ struct block_visitor {
 
 /* The memory that the allocators have recognised as theirs. A zeroed one is empty. */
 struct claims {
-    image_ranges arenas;      /* of pymalloc and mimalloc, which are listed before glibc's blocks */
+    image_ranges variables; /* given: those of the program and its libraries, malloc's among them */
+    image_ranges arenas;    /* of pymalloc and mimalloc, which are listed before glibc's blocks */
     struct map mapped_blocks; /* the page where glibc has mapped a block on its own -> its size */
 };
 

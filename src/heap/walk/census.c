@@ -72,6 +72,8 @@ __attribute__((flatten)) static void visit_block(void *context, uint64_t block, 
 void census_take(struct walk *walk)
 {
     struct census census = {.walk = walk};
+    vector_for_each(data, &walk->source->statics)
+        ranges_add(&walk->claims.variables, data->range);
     for (int kind = 0; kind < ALLOCATOR_COUNT; kind++) {
         census.allocator = kind;
         allocators[kind]->list_blocks(walk->image, &walk->heap, &walk->claims,

@@ -26,6 +26,7 @@ enum {
 
 static void walk_deinit(struct walk *walk)
 {
+    vector_deinit(&walk->claims.variables);
     vector_deinit(&walk->claims.arenas);
     map_deinit(&walk->claims.mapped_blocks);
     index_deinit(&walk->index);

@@ -1,5 +1,6 @@
 """`heap` names each planted leak by its path, in a process, a core and a snapshot."""
 
+import ast
 import re
 import stat
 import subprocess
@@ -18,7 +19,7 @@ PATHS = {
     "UnderSecret": '__main__.sessions["sk-l..."]',
     "InQueue": "__main__.queue",
     "InCache": "__main__.cached.<lru_cache>",
-    "InBoundedCache": "__main__.bounded",
+    "InBoundedCache": "__main__.bounded.<lru_cache>",
     "InTraceback": '__main__.last_error.__traceback__.tb_next.tb_frame.f_locals["batch"]',
     "InClosure": "__main__.callback.__closure__[0].cell_contents",
     "InTask": '__main__.tasks[0].get_coro().cr_frame.f_locals["payload"]',
@@ -62,6 +63,45 @@ def test_each_planted_leak_is_named_by_its_path(pyweft, processes, compiler, pyt
     # What no leak explains is little.
     for root, name in [("c_code", "Lost"), ("garbage", "InGarbage")]:
         assert document["roots"][root]["bytes"] < by_path[PATHS[name]]["bytes"] + 100_000
+
+
+def ask(process, tmp_path, expression):
+    """What the leaks workload makes of an expression."""
+    execute(process, f"with open('answer', 'w') as file: print(repr({expression}), file=file)")
+    return ast.literal_eval((tmp_path / "answer").read_text())
+
+
+@on_pythons(*VERSIONS)
+def test_a_bounded_cache_retains_what_clearing_it_frees(pyweft, processes, python, tmp_path):
+    process = start_leaks(processes, python)
+    execute(process, "import tracemalloc; tracemalloc.start()")
+    execute(process, "fetch = functools.lru_cache(10**6)(lambda key: bytes(1100))")
+    execute(process, "for key in range(3000): fetch(key)")
+    # A library's variable keeps the address of one link, as a cache or a free list may.
+    execute(process, "import ctypes; stale = ctypes.c_uint64.in_dll(ctypes.CDLL(None), 'optarg')")
+    execute(
+        process, "links = next(d for d in gc.get_referents(fetch) if type(d) is dict and 9 in d)"
+    )
+    execute(process, "stale.value = id(links[9]); del links")
+    holders = heap_json(pyweft, "-p", process.pid)["holders"]
+    (holder,) = (each for each in holders if each["path"].startswith("__main__.fetch"))
+    used = "tracemalloc.get_traced_memory()[0]"
+    before, _, after = ask(process, tmp_path, f"({used}, fetch.cache_clear(), {used})")
+    assert (holder["path"], holder["guess"]) == ("__main__.fetch.<lru_cache>", False)
+    assert holder["retained_bytes"] == pytest.approx(before - after, rel=0.01)
+
+
+def test_a_stale_variable_shares_nothing(pyweft, processes, python, tmp_path):
+    process = start_leaks(processes, python)
+    execute(process, "import ctypes; stale = ctypes.c_uint64.in_dll(ctypes.CDLL(None), 'optarg')")
+    # The iterator's reference is a guess too, but it explains the list's count.
+    execute(process, "large = [bytes(1000) for _ in range(999)]; stale.value = id(large)")
+    size = ask(process, tmp_path, "sum(map(sys.getsizeof, [large, *large]))")
+    execute(process, "boxes = [iter(large), *map(bytes, [1000] * 3000)]; del large")
+    rest = ask(process, tmp_path, "sum(map(sys.getsizeof, [boxes, *boxes]))")
+    holders = heap_json(pyweft, "-p", process.pid)["holders"]
+    (holder,) = (each for each in holders if each["path"].startswith("__main__.boxes"))
+    assert holder["retained_bytes"] == size + rest
 
 
 def test_why_gives_the_commonest_paths_and_marks_guesses(pyweft, processes, python):

@@ -114,7 +114,7 @@ __attribute__((flatten)) void read_managed_attributes(struct walk *walk, uint64_
     }
 }
 
-/* The next four types are private to their C files, and have not changed since 3.8. */
+/* The next five types are private to their C files, and have not changed since 3.8. */
 
 uint64_t read_ordered_dict(struct walk *walk, uint64_t dict)
 {
@@ -163,6 +163,21 @@ uint64_t read_deque(struct walk *walk, uint64_t deque)
         block = walk_word(walk, block + BLOCK_NEXT);
     }
     return blocks * (BLOCK_NEXT + WORD);
+}
+
+void read_cache_link(struct walk *walk, uint64_t link)
+{
+    enum { /* after the object's head come two borrowed links, and a hash */
+        KEY = 3 * WORD,
+        RESULT = 4 * WORD,
+    };
+    uint64_t head = link + walk->object_head;
+    refer(walk, walk_word(walk, head + KEY),
+          edge_label(EDGE_INTERNAL, graph_name(walk->graph, "key")));
+    refer(walk, walk_word(walk, head + RESULT),
+          edge_label(EDGE_INTERNAL, graph_name(walk->graph, "result")));
+    /* The cache counts one reference for its dict, and one for its ring of links. */
+    walk->unexplained.data[walk->graph->nodes.size]--;
 }
 
 uint64_t read_array(struct walk *walk, uint64_t array)

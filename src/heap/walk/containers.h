@@ -14,6 +14,9 @@ uint64_t read_deque(struct walk *walk, uint64_t deque);
 uint64_t read_array(struct walk *walk, uint64_t array);
 uint64_t read_ndarray(struct walk *walk, uint64_t array);
 
+/* An entry of an lru_cache that has a `maxsize`. */
+void read_cache_link(struct walk *walk, uint64_t link);
+
 /* The attributes of an instance whose type has a managed dict, from 3.11. */
 void read_managed_attributes(struct walk *walk, uint64_t object, struct heap_type *type);
 

@@ -92,6 +92,9 @@ static uint64_t read_contents(struct walk *walk, uint64_t object, const struct h
         return size + read_set(walk, object);
     case SHAPE_DEQUE:
         return size + read_deque(walk, object);
+    case SHAPE_CACHE_LINK:
+        read_cache_link(walk, object);
+        return size;
     case SHAPE_ARRAY:
         return size + read_array(walk, object);
     case SHAPE_NDARRAY:

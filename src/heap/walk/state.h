@@ -26,6 +26,9 @@ struct walk {
     /* Of each node: its reference count, less the references that were found. */
     VECTOR(int32_t) unexplained;
 
+    /* The roots' guesses at objects whose counts the other references explain, in order. */
+    VECTOR(uint32_t) doubted_edges;
+
     /* A corrupt heap may claim any length, so all work is bounded by the size of the image. */
     uint64_t reads_left, words_left, words_at_once;
     uint64_t edge_limit;

@@ -77,6 +77,7 @@ static const struct known_type {
     {"frozendict", SHAPE_DICT, .is_complete = true},
     {"collections.OrderedDict", SHAPE_ORDERED_DICT, .is_complete = true},
     {"collections.deque", SHAPE_DEQUE, .is_complete = true},
+    {"functools._lru_list_elem", SHAPE_CACHE_LINK, .is_complete = true},
     {"array.array", SHAPE_ARRAY, .is_complete = true},
     {"numpy.ndarray", SHAPE_NDARRAY, .is_complete = true},
     {"memoryview", .shape = SHAPE_FIELDS},

@@ -7,6 +7,7 @@
 #include "cpython/layout.h"
 #include "heap/budget.h"
 #include "heap/walk/census.h"
+#include "heap/walk/guesses.h"
 #include "heap/walk/header.h"
 #include "heap/walk/objects.h"
 #include "heap/walk/roots.h"
@@ -35,6 +36,7 @@ static void walk_deinit(struct walk *walk)
     map_deinit_and_free(&walk->codes);
     map_deinit(&walk->scanned_blocks);
     vector_deinit(&walk->unexplained);
+    vector_deinit(&walk->doubted_edges);
 }
 
 static struct error *check_size(const struct walk *walk)
@@ -64,34 +66,6 @@ static struct error *read_objects(struct walk *walk)
         TRY(check_size(walk));
     }
     return NULL;
-}
-
-/*
- * A word that only looks like a reference may be a borrowed or a stale pointer. It is one of those
- * if the certain references already add up to its target's count.
- */
-static void drop_refuted_guesses(struct walk *walk)
-{
-    struct heap_graph *graph = walk->graph;
-    VECTOR(uint32_t) guessed = {0};
-    uint32_t kept = 0;
-    for (uint32_t node = 0; node < graph->nodes.size; node++) {
-        uint32_t first = kept;
-        graph_for_each_edge(edge, graph, node)
-        {
-            if (label_kind(edge->label) == EDGE_GUESS) {
-                if (walk->unexplained.data[edge->target] == 0 || edge->target == node)
-                    continue;
-                vector_push(&guessed, edge->target);
-            }
-            graph->edges.data[kept++] = *edge;
-        }
-        graph->nodes.data[node].first_edge = first;
-    }
-    graph->edges.size = kept;
-    vector_for_each(target, &guessed)
-        walk->unexplained.data[*target]--;
-    vector_deinit(&guessed);
 }
 
 /* A dict is read before it is known to be an object's __dict__, whose keys are attribute names. */
@@ -195,11 +169,12 @@ struct error *heap_walk(const struct heap_source *source, bool full_keys, struct
                               : "the interpreter has not started, or has finished");
     }
     roots_append(&walk, &early);
-    drop_refuted_guesses(&walk);
+    guesses_drop_refuted(&walk);
     roots_append_unexplained(&walk);
     vector_deinit(&walk.unexplained);
     name_attributes(&walk);
     paths_find(graph, paths);
+    guesses_drop_doubted(&walk, paths);
     keep_keys(&walk, paths, full_keys);
     return NULL;
 }

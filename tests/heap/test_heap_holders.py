@@ -104,6 +104,30 @@ def test_a_stale_variable_shares_nothing(pyweft, processes, python, tmp_path):
     assert holder["retained_bytes"] == size + rest
 
 
+@on_pythons(*VERSIONS, "system", "system-dbg")
+def test_what_the_interpreter_keeps_for_later_is_not_lost(pyweft, processes, python):
+    process = start_leaks(processes, python)
+    execute(process, "import atexit, codecs, os, signal; bind = functools.partial")
+    execute(process, "for _ in range(100): atexit.register(id, None); atexit.register(int)")
+    execute(process, "atexit.register(len, leak('AtExit')); atexit.unregister(id)")
+    execute(process, "atexit.register(dict, rows=leak('ByKeyword'))")
+    execute(process, "atexit.register(bind(len, leak('InFunction')))")
+    execute(process, "os.register_at_fork(before=bind(len, leak('AtFork')))")
+    execute(process, "signal.signal(signal.SIGUSR1, bind(len, leak('AtSignal')))")
+    execute(process, "codecs.register(lambda name, rows=leak('InCodec'): None)")
+    execute(process, "sys.addaudithook(lambda *event, rows=leak('InHook'): None)")
+    pyweft.output("heap", "-p", process.pid, "-o", "saved.heap")
+    paths = {}
+    for name in "AtExit", "ByKeyword", "InFunction", "AtFork", "AtSignal", "InCodec", "InHook":
+        (found,) = heap_json(pyweft, "saved.heap", "--why", name)["why"]
+        assert found["count"] == PLANTED_COUNT and found["root"] in ("module", "static"), found
+        paths[name] = found["path"]
+    if (3, 10) <= tuple(map(int, python.release.split(".")[:2])) <= (3, 13):
+        assert paths["AtExit"] == "<atexit callbacks>.<args>[*][*]"
+        assert paths["ByKeyword"] == '<atexit callbacks>.<kwargs>["rows"][*]'
+        assert paths["InFunction"] == "<atexit callbacks>.<function>.args[*][*]"
+
+
 def test_why_gives_the_commonest_paths_and_marks_guesses(pyweft, processes, python):
     process = start_leaks(processes, python)
     execute(process, "odd = leak('Odd', 900); hidden = iter(odd[:600]); del odd[:600]")

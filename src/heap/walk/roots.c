@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "cpython/dict.h"
 #include "cpython/variables.h"
+#include "heap/walk/exit_callbacks.h"
 #include "heap/walk/frames.h"
 #include "heap/walk/references.h"
 
@@ -135,9 +136,21 @@ static void read_interpreter(struct root_reader *reader, uint64_t interpreter)
                                             : interpreter + python->interpreter_gc;
     walk->graph->facts.is_collecting |=
         image_u32(walk->image, collector + python->gc_collecting) != 0;
+    begin_root(reader, ROOT_STATIC, graph_name(walk->graph, "<atexit callbacks>"));
+    read_exit_callbacks(walk, interpreter);
     begin_root(reader, ROOT_STATIC, graph_name(walk->graph, "<interpreter>"));
     guess_range(walk, interpreter,
                 (struct image_range){interpreter, interpreter + walk->heap.interpreter_size});
+}
+
+/* These states point to each other, and each is a root of its own, not a block of another's. */
+static void reserve_states(struct walk *walk, uint64_t interpreter)
+{
+    map_put(&walk->scanned_blocks, interpreter, true);
+    for (uint64_t state = walk_word(walk, interpreter + walk->python.interpreter_threads);
+         image_has(walk->image, state) && !map_get(&walk->scanned_blocks, state);
+         state = walk_word(walk, state + walk->python.thread_next))
+        map_put(&walk->scanned_blocks, state, true);
 }
 
 void roots_read(struct walk *walk, struct early_roots *early)
@@ -152,6 +165,8 @@ void roots_read(struct walk *walk, struct early_roots *early)
          each = walk_word(walk, each + walk->python.interpreter_next))
         vector_push(&interpreters, each);
 
+    vector_for_each(interpreter, &interpreters)
+        reserve_states(walk, *interpreter);
     vector_for_each(interpreter, &interpreters)
         read_modules(&reader, *interpreter);
     vector_for_each(interpreter, &interpreters)

@@ -10,6 +10,7 @@ void graph_deinit(struct heap_graph *graph)
     map_deinit(&graph->keys);
     map_deinit(&graph->large_sizes);
     buffer_deinit(&graph->addresses);
+    buffer_deinit(&graph->buffers);
 }
 
 void graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t name)

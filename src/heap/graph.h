@@ -120,6 +120,12 @@ struct heap_facts {
     char version[32];
 };
 
+/* A block that lies apart from its object, and counts in its size, such as a list's table. */
+struct heap_buffer {
+    uint32_t node;
+    uint64_t address;
+};
+
 /* A zeroed graph is empty. */
 struct heap_graph {
     struct heap_facts facts;
@@ -131,6 +137,8 @@ struct heap_graph {
     struct map large_sizes;  /* node -> a size that `size` cannot hold */
     struct buffer addresses; /* of the objects, each as a zigzag difference from the last */
     uint64_t last_address;
+    struct buffer buffers; /* each heap_buffer as its differences from the last, by node */
+    struct heap_buffer last_buffer;
 };
 
 void graph_deinit(struct heap_graph *graph);
@@ -193,6 +201,14 @@ static inline void graph_add_object(struct heap_graph *graph, struct heap_node n
     graph->last_address = address;
 }
 
+/* Its node is not below that of the last one. */
+static inline void graph_add_buffer(struct heap_graph *graph, struct heap_buffer added)
+{
+    buffer_put_varint(&graph->buffers, added.node - graph->last_buffer.node);
+    buffer_put_zigzag(&graph->buffers, (int64_t)(added.address - graph->last_buffer.address));
+    graph->last_buffer = added;
+}
+
 /* The edges that are added from now on are the root's. */
 void graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t name);
 
@@ -210,6 +226,27 @@ static inline struct address_reader graph_addresses(const struct heap_graph *gra
 static inline uint64_t address_next(struct address_reader *reader)
 {
     return reader->address += (uint64_t)cursor_zigzag(&reader->cursor);
+}
+
+/* Gives each buffer in turn. */
+struct buffer_reader {
+    struct cursor cursor;
+    struct heap_buffer current;
+};
+
+static inline struct buffer_reader graph_buffers(const struct heap_graph *graph)
+{
+    return (struct buffer_reader){.cursor = cursor_make(graph->buffers.data, graph->buffers.size)};
+}
+
+/* False after the last one. */
+static inline bool buffer_next(struct buffer_reader *reader)
+{
+    if (!reader->cursor.left)
+        return false;
+    reader->current.node += (uint32_t)cursor_varint(&reader->cursor);
+    reader->current.address += (uint64_t)cursor_zigzag(&reader->cursor);
+    return true;
 }
 
 /* The memory that so large a graph takes, with what its analysis adds. */

@@ -23,6 +23,7 @@ enum tag {
     TAG_ROOT,
     TAG_EDGE,
     TAG_KEY,
+    TAG_BUFFER,
     TAG_END,
 };
 
@@ -94,6 +95,15 @@ static void put_nodes(struct saver *saver, const struct heap_graph *graph)
     }
 }
 
+static void put_buffers(struct saver *saver, const struct heap_graph *graph)
+{
+    struct buffer_reader buffers = graph_buffers(graph);
+    for (struct heap_buffer last = {0}; buffer_next(&buffers); last = buffers.current) {
+        buffer_put_varint(begin(saver, TAG_BUFFER), buffers.current.node - last.node);
+        buffer_put_zigzag(&saver->records, (int64_t)(buffers.current.address - last.address));
+    }
+}
+
 int snapshot_write(const struct heap_graph *graph, int fd)
 {
     struct saver saver = {.fd = fd, .zstd = ZSTD_createCCtx()};
@@ -110,6 +120,7 @@ int snapshot_write(const struct heap_graph *graph, int fd)
     put_nodes(&saver, graph);
     map_for_each(key, &graph->keys)
         put_pair(&saver, TAG_KEY, key->key, key->value);
+    put_buffers(&saver, graph);
     begin(&saver, TAG_END);
     flush(&saver);
     ZSTD_freeCCtx(saver.zstd);
@@ -172,6 +183,16 @@ static bool take_key(struct cursor *in, struct heap_graph *graph)
     return true;
 }
 
+static bool take_buffer(struct cursor *in, struct heap_graph *graph)
+{
+    struct heap_buffer last = graph->last_buffer;
+    uint64_t step = cursor_varint(in), address = last.address + (uint64_t)cursor_zigzag(in);
+    if (step >= graph_object_count(graph) - last.node)
+        return false;
+    graph_add_buffer(graph, (struct heap_buffer){last.node + (uint32_t)step, address});
+    return true;
+}
+
 static bool take_record(struct cursor *in, enum tag kind, struct heap_graph *graph)
 {
     switch (kind) {
@@ -190,6 +211,8 @@ static bool take_record(struct cursor *in, enum tag kind, struct heap_graph *gra
         return take_edge(in, graph);
     case TAG_KEY:
         return take_key(in, graph);
+    case TAG_BUFFER:
+        return take_buffer(in, graph);
     default:
         return false;
     }

@@ -62,6 +62,44 @@ static void add_origin(struct map *lists, uint64_t key, struct origin added)
     vector_push(list, added);
 }
 
+struct matcher {
+    const struct heap_graph *graph;
+    const struct holders *holders;
+    struct map *blocks; /* those that no node has taken yet */
+    struct origins *origins;
+};
+
+static bool take_block(const struct matcher *matcher, uint32_t node, uint64_t address)
+{
+    auto_free struct origin *origin = map_get_pointer(matcher->blocks, address);
+    if (!origin)
+        return false;
+    map_remove(matcher->blocks, address);
+    add_origin(&matcher->origins->by_holder, holder_of(matcher->holders, node), *origin);
+    add_origin(&matcher->origins->by_type, matcher->graph->nodes.data[node].type, *origin);
+    return true;
+}
+
+/* Objects come by address, so a block is taken by its own object before the next could. */
+static void match_objects(const struct matcher *matcher)
+{
+    struct address_reader addresses = graph_addresses(matcher->graph);
+    for (uint32_t node = 0; node < graph_object_count(matcher->graph); node++) {
+        uint64_t address = address_next(&addresses);
+        for (uint64_t head = 0; head <= HEAD_LIMIT; head += HEAD_UNIT) {
+            if (take_block(matcher, node, address - head))
+                break;
+        }
+    }
+}
+
+/* A buffer has a head only under a debug allocator. */
+static void match_buffers(const struct matcher *matcher, uint64_t head)
+{
+    for (struct buffer_reader buffers = graph_buffers(matcher->graph); buffer_next(&buffers);)
+        take_block(matcher, buffers.current.node, buffers.current.address - head);
+}
+
 DEFINE_ORDER(compare_origins, struct origin,
              COMPARE(b->bytes, a->bytes) ?: COMPARE(a->frame, b->frame))
 
@@ -81,20 +119,11 @@ struct error *origins_find(const struct capture *capture, const struct heap_grap
             error_new("%s has no allocations of process %" PRIu64, capture->path, graph->facts.pid),
             "record that very process with --memory");
     }
-    /* Objects come by address, so a block is taken by its own object before the next could. */
-    struct address_reader addresses = graph_addresses(graph);
-    for (uint32_t node = 0; node < graph_object_count(graph); node++) {
-        uint64_t address = address_next(&addresses);
-        for (uint64_t head = 0; head <= HEAD_LIMIT; head += HEAD_UNIT) {
-            auto_free struct origin *origin = map_get_pointer(&blocks, address - head);
-            if (!origin)
-                continue;
-            map_remove(&blocks, address - head);
-            add_origin(&origins->by_holder, holder_of(holders, node), *origin);
-            add_origin(&origins->by_type, graph->nodes.data[node].type, *origin);
-            break;
-        }
-    }
+    struct matcher matcher = {graph, holders, &blocks, origins};
+    /* The exact matches come first, so that no block is taken by a neighbour. */
+    match_buffers(&matcher, 0);
+    match_objects(&matcher);
+    match_buffers(&matcher, HEAD_UNIT);
     sort_lists(&origins->by_holder);
     sort_lists(&origins->by_type);
     return NULL;

@@ -11,7 +11,10 @@ uint64_t read_list(struct walk *walk, uint64_t list)
 {
     uint64_t count = walk_word(walk, list + walk->layout.size);
     uint64_t allocated = walk_word(walk, list + walk->heap.list_allocated);
-    refer_to_items(walk, walk_word(walk, list + walk->layout.list_items), count, 0);
+    uint64_t items = walk_word(walk, list + walk->layout.list_items);
+    refer_to_items(walk, items, count, 0);
+    if (items) /* a free-threaded build has the table's capacity before it */
+        own_buffer(walk, items - (walk->python.free_threaded ? WORD : 0));
     return allocated == UINT64_MAX ? 0 : allocated * WORD; /* it is -1 during a sort */
 }
 
@@ -63,6 +66,11 @@ uint64_t read_dict(struct walk *walk, uint64_t dict)
                                ? table.count + walk_word(walk, keys + walk->heap.keys_usable)
                                : table.capacity;
     bool owns_keys = walk_word(walk, keys) == 1 && table.capacity;
+    own_buffer(walk, owns_keys ? keys : 0);
+    if (values) { /* 3.11 and 3.12 have a prefix before them, which ends in its own size */
+        bool has_prefix = walk->python.minor == 11 || walk->python.minor == 12;
+        own_buffer(walk, values - (has_prefix ? image_u8(walk->image, values - 1) : 0));
+    }
     return value_count * WORD + (owns_keys ? table.bytes : 0);
 }
 
@@ -70,6 +78,7 @@ uint64_t shared_keys_size(struct walk *walk, uint64_t type)
 {
     /* ht_cached_keys follows ht_qualname in every version. */
     uint64_t keys = walk_word(walk, type + walk->heap.type_qualified_name + WORD);
+    own_buffer(walk, keys);
     return keys ? read_table(walk, keys).bytes : 0;
 }
 
@@ -119,12 +128,19 @@ __attribute__((flatten)) void read_managed_attributes(struct walk *walk, uint64_
 uint64_t read_ordered_dict(struct walk *walk, uint64_t dict)
 {
     enum { /* after the dict: the first node, the last, their table and its size */
+        FIRST_NODE = WORD,
+        TABLE = 3 * WORD,
         TABLE_SIZE = 4 * WORD,
+        NODE_NEXT = 2 * WORD, /* after a key and its hash */
         NODE_SIZE = 4 * WORD,
     };
-    return read_dict(walk, dict) +
-           walk_word(walk, dict + walk->layout.dict_values + TABLE_SIZE) * WORD +
-           walk_word(walk, dict + walk->layout.dict_used) * NODE_SIZE;
+    uint64_t tail = dict + walk->layout.dict_values;
+    uint64_t count = walk_word(walk, dict + walk->layout.dict_used);
+    own_buffer(walk, walk_word(walk, tail + TABLE));
+    uint64_t node = walk_afford(walk, count) ? walk_word(walk, tail + FIRST_NODE) : 0;
+    for (uint64_t i = 0; i < count && node; i++, node = walk_word(walk, node + NODE_NEXT))
+        own_buffer(walk, node);
+    return read_dict(walk, dict) + walk_word(walk, tail + TABLE_SIZE) * WORD + count * NODE_SIZE;
 }
 
 uint64_t read_set(struct walk *walk, uint64_t set)
@@ -141,7 +157,10 @@ uint64_t read_set(struct walk *walk, uint64_t set)
             refer(walk, walk_word(walk, table + i * ENTRY_SIZE),
                   edge_label(EDGE_MEMBER, MEMBER_ANY));
     }
-    return table == set + walk->heap.set_small_table ? 0 : count * ENTRY_SIZE;
+    if (table == set + walk->heap.set_small_table)
+        return 0;
+    own_buffer(walk, table);
+    return count * ENTRY_SIZE;
 }
 
 uint64_t read_deque(struct walk *walk, uint64_t deque)
@@ -157,8 +176,10 @@ uint64_t read_deque(struct walk *walk, uint64_t deque)
     if (first >= BLOCK_ITEMS || !walk_afford(walk, count))
         return 0;
     uint64_t blocks = (first + count + BLOCK_ITEMS - 1) / BLOCK_ITEMS;
+    own_buffer(walk, count ? 0 : block); /* an empty deque has one too */
     for (uint64_t done = 0, run; done < count && block; done += run, first = 0) {
         run = MIN(count - done, BLOCK_ITEMS - first);
+        own_buffer(walk, block);
         refer_to_items(walk, block + (1 + first) * WORD, run, done);
         block = walk_word(walk, block + BLOCK_NEXT);
     }
@@ -183,11 +204,13 @@ void read_cache_link(struct walk *walk, uint64_t link)
 uint64_t read_array(struct walk *walk, uint64_t array)
 {
     enum { /* from the array's length on */
+        ITEMS = WORD,
         ALLOCATED = 2 * WORD,
         DESCRIPTION = 3 * WORD,
         ITEM_SIZE = 4, /* in the description, after the type code */
     };
     uint64_t head = array + walk->layout.size;
+    own_buffer(walk, walk_word(walk, head + ITEMS));
     return walk_word(walk, head + ALLOCATED) *
            object_int_field(&walk->source->objects, walk_word(walk, head + DESCRIPTION), ITEM_SIZE);
 }
@@ -213,8 +236,10 @@ uint64_t read_ndarray(struct walk *walk, uint64_t array)
     refer(walk, dtype, edge_label(EDGE_ATTRIBUTE, graph_name(walk->graph, "dtype")));
     uint64_t axes = MIN(image_u32(walk->image, head + AXIS_COUNT), AXIS_LIMIT), count = 1;
     uint64_t shape_bytes = 2 * axes * WORD; /* with the strides */
+    own_buffer(walk, walk_word(walk, head + SHAPE));
     if (!(image_u32(walk->image, head + FLAGS) & OWNS_DATA))
         return shape_bytes;
+    own_buffer(walk, walk_word(walk, head + DATA));
     for (uint64_t i = 0; i < axes; i++)
         count *= walk_word(walk, walk_word(walk, head + SHAPE) + i * WORD);
     dtype += walk->object_head;

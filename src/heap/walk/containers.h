@@ -1,6 +1,6 @@
 /*
- * The contents of containers. Each function adds their edges, and returns the bytes that the
- * container has allocated apart from itself, as its __sizeof__ counts them.
+ * The contents of containers. Each function adds their edges and buffers, and returns the bytes
+ * that the container has allocated apart from itself, as its __sizeof__ counts them.
  */
 #pragma once
 

@@ -23,14 +23,19 @@ static uint64_t string_size(struct walk *walk, uint64_t string)
                                  : heap->string_size;
     uint64_t data = is_compact ? string + head : walk_word(walk, string + python->string_pointer);
     uint64_t size = head + (length + 1) * (state >> python->string_kind_bit & 7);
+    own_buffer(walk, is_compact ? 0 : data);
 
     /* It may keep copies of itself in other encodings. */
     uint64_t utf8 = is_plain ? 0 : walk_word(walk, string + heap->string_utf8);
-    if (utf8 && utf8 != data)
+    if (utf8 && utf8 != data) {
         size += walk_word(walk, string + heap->string_utf8_length) + 1;
+        own_buffer(walk, utf8);
+    }
     uint64_t wide = heap->string_wide ? walk_word(walk, string + heap->string_wide) : 0;
-    if (wide && wide != data)
+    if (wide && wide != data) {
         size += ((is_plain ? length : walk_word(walk, string + heap->string_wide_length)) + 1) * 4;
+        own_buffer(walk, wide);
+    }
 
     if (state & INTERNED_MASK) /* the table of interned strings does not count its two references */
         walk->unexplained.data[walk->graph->nodes.size] += 2;
@@ -77,6 +82,9 @@ static uint64_t read_contents(struct walk *walk, uint64_t object, const struct h
     case SHAPE_BYTEARRAY: {
         uint64_t allocated = walk_word(walk, object + walk->heap.bytearray_allocated);
         bool has_storage = allocated && walk->heap.bytearray_storage;
+        /* The pointer to its data follows their capacity. */
+        uint32_t field = walk->heap.bytearray_storage ?: walk->heap.bytearray_allocated + WORD;
+        own_buffer(walk, allocated ? walk_word(walk, object + field) : 0);
         return size + allocated + (has_storage ? walk->python.bytes_data + 1 : 0);
     }
     case SHAPE_TUPLE:

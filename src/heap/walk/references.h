@@ -1,4 +1,4 @@
-/* Adds edges to the node that is being read. */
+/* Adds edges and buffers to the node that is being read. */
 #pragma once
 
 #include "heap/walk/header.h"
@@ -32,6 +32,14 @@ static inline uint32_t refer(struct walk *walk, uint64_t object, uint32_t label)
     uint32_t node = node_at(walk, object, true);
     add_edge(walk, node, label);
     return node;
+}
+
+/* For a block that the object has allocated apart from itself, or NULL. */
+static inline void own_buffer(struct walk *walk, uint64_t address)
+{
+    if (address && walk->graph->buffers.size < walk->source->budget)
+        graph_add_buffer(walk->graph,
+                         (struct heap_buffer){(uint32_t)walk->graph->nodes.size, address});
 }
 
 /* For `count` references in a row, which are labelled as items from `first_index` on. */

@@ -47,8 +47,9 @@ static struct error *check_size(const struct walk *walk)
                                     NODE_LIMIT / 2, EDGE_LIMIT / 2),
                           "read it earlier, before it has grown so far");
     }
-    return budget_check(walk->source->budget,
-                        walk->image->packed_bytes + graph_memory_needed(nodes, edges));
+    return budget_check(walk->source->budget, walk->image->packed_bytes +
+                                                  walk->graph->buffers.size +
+                                                  graph_memory_needed(nodes, edges));
 }
 
 static struct error *read_objects(struct walk *walk)

@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
-from support import on_pythons
+from support import on_pythons, workload
+from support.dumps import await_rest
 from support.heaps import PLANTED_COUNT, counts, execute, heap_json, holders_of, start_leaks
 from support.interpreters import VERSIONS
+from support.processes import finish
 from support.synthetic import Synthetic, py
 
 PATHS = {
@@ -126,6 +128,34 @@ def test_what_the_interpreter_keeps_for_later_is_not_lost(pyweft, processes, pyt
         assert paths["AtExit"] == "<atexit callbacks>.<args>[*][*]"
         assert paths["ByKeyword"] == '<atexit callbacks>.<kwargs>["rows"][*]'
         assert paths["InFunction"] == "<atexit callbacks>.<function>.args[*][*]"
+
+
+@on_pythons(*VERSIONS, "system")
+def test_values_of_threads_contexts_and_tasks_are_spelled_in_python(pyweft, processes, python):
+    process = processes.start_ready(python, workload("heap_contexts"))
+    await_rest(process.pid)
+    document = heap_json(pyweft, "-p", process.pid)
+    paths = planted_paths(document)
+    sleeper = "__main__.loop._scheduled[0]._args[0]._callbacks[0][0].__self__"
+    expected = {
+        "InMain": "__main__.local.<in thread MainThread>.rows",
+        "InWorker": "__main__.local.<in thread worker>.rows",
+        "InSubclass": "__main__.derived.<in thread worker>.rows",
+        "InThreadContext": "<state of thread worker>.<context>.<ContextVar user>",
+        "InLargeContext": "__main__.large.<ContextVar user>",
+        "InTaskContext": "__main__.waiter.<context>.<ContextVar user>",
+        "InSleeper": f'{sleeper}.get_coro().cr_frame.f_locals["payload"]',
+        "InResult": "__main__.finished.result()",
+    }
+    if python.release.startswith("3.10."):  # there the place of a result is only guessed
+        del expected["InResult"], paths["InResult"]
+    assert paths == expected
+    for holder in document["holders"]:
+        if holder["path"] in expected.values():
+            assert not holder["guess"] and holder["retained_bytes"] > 0.99 * holder["bytes"]
+    # Python itself finds the same objects at the path that is all attributes.
+    question = f"type({expected['InSleeper'].removeprefix('__main__.')}[0]).__name__"
+    assert finish(process, f"{question}\n").stdout == "InSleeper\n"
 
 
 def test_why_gives_the_commonest_paths_and_marks_guesses(pyweft, processes, python):

@@ -1,6 +1,7 @@
 #include "heap/walk/objects.h"
 
 #include "heap/walk/containers.h"
+#include "heap/walk/contexts.h"
 #include "heap/walk/frames.h"
 #include "heap/walk/references.h"
 
@@ -107,6 +108,16 @@ static uint64_t read_contents(struct walk *walk, uint64_t object, const struct h
         return size + read_array(walk, object);
     case SHAPE_NDARRAY:
         return size + read_ndarray(walk, object);
+    case SHAPE_THREAD_LOCAL:
+        vector_push(&walk->thread_tables,
+                    walk_word(walk, object + thread_table_offset(walk, type)));
+        return size;
+    case SHAPE_CONTEXT_PAIRS:
+        read_context_pairs(walk, object + type->basic_size, count);
+        return size;
+    case SHAPE_CONTEXT_BRANCHES:
+        read_context_branches(walk, object);
+        return size;
     case SHAPE_TYPE:
         return is_static_type(walk, object, type)
                    ? walk->heap.static_type_size
@@ -124,10 +135,13 @@ static bool refer_by_target(struct walk *walk, uint64_t word, const struct field
 {
     uint32_t node = node_at(walk, word, false);
     const struct heap_type *target = node == NO_NODE ? NULL : type_of(walk, word);
-    if (!target || strcmp(intern_get(&walk->graph->types, target->id).data, rule->target_type) != 0)
-        return false;
-    add_edge(walk, node, edge_label(rule->kind, graph_name(walk->graph, rule->name)));
-    return true;
+    for (; target && rule->target_type; rule++) {
+        if (strcmp(intern_get(&walk->graph->types, target->id).data, rule->target_type) == 0) {
+            add_edge(walk, node, edge_label(rule->kind, graph_name(walk->graph, rule->name)));
+            return true;
+        }
+    }
+    return false;
 }
 
 static void read_fields(struct walk *walk, uint64_t object, const struct heap_type *type,

@@ -12,6 +12,7 @@
 enum {
     INTERPRETER_LIMIT = 1024,
     MODULE_LIMIT = 1 << 20,
+    THREAD_LOCAL_LIMIT = 1 << 16,
     FIRST_ENTRY_OWNER = 3, /* a frame with such an owner only marks a call from C */
 };
 
@@ -110,6 +111,29 @@ static void read_frames(struct root_reader *reader, uint64_t state, const char *
     }
 }
 
+/* Notes what the state holds, directly or in its dict, as one of those is its key in a local. */
+static void read_thread_state(struct walk *walk, uint64_t state, const char *thread)
+{
+    uint32_t name = take_name(walk, xasprintf("in thread %s", thread));
+    for (uint64_t offset = 0; offset < walk->heap.thread_size; offset += sizeof offset) {
+        uint64_t word = walk_word(walk, state + offset);
+        const struct heap_type *type =
+            node_at(walk, word, false) == NO_NODE ? NULL : type_of(walk, word);
+        if (type && type->shape == SHAPE_CONTEXT)
+            refer(walk, word, edge_label(EDGE_INTERNAL, graph_name(walk->graph, "context")));
+        else
+            guess(walk, word, offset);
+        if (!type)
+            continue;
+        map_put(&walk->thread_keys, word, name);
+        cleanup(object_list_deinit) object_list pairs = {0};
+        if (type->shape == SHAPE_DICT)
+            dict_read_items(&walk->objects, word, THREAD_LOCAL_LIMIT, &pairs);
+        for (size_t i = 1; i < pairs.size; i += 2)
+            map_put(&walk->thread_keys, pairs.data[i], name);
+    }
+}
+
 static void read_threads(struct root_reader *reader, uint64_t interpreter)
 {
     struct walk *walk = reader->walk;
@@ -124,7 +148,7 @@ static void read_threads(struct root_reader *reader, uint64_t interpreter)
         read_frames(reader, state, buffer_str(&name).data);
         begin_root(reader, ROOT_THREAD,
                    take_name(walk, xasprintf("<state of thread %s>", buffer_str(&name).data)));
-        guess_range(walk, state, (struct image_range){state, state + walk->heap.thread_size});
+        read_thread_state(walk, state, buffer_str(&name).data);
     }
 }
 

@@ -23,6 +23,9 @@ struct walk {
     struct map codes; /* address -> struct frame_plan */
     struct map scanned_blocks;
 
+    object_list thread_tables; /* of each threading.local: a dict of each thread's dict */
+    struct map thread_keys;    /* an object that a thread's state holds -> a name for that thread */
+
     /* Of each node: its reference count, less the references that were found. */
     VECTOR(int32_t) unexplained;
 

@@ -28,15 +28,22 @@ struct named_field {
     size_t place; /* of its offset, in struct walk */
     enum edge_kind kind;
     const char *name;
+    uint32_t word; /* without a `place`: which one after the object's head it is */
+    uint32_t first_minor, last_minor; /* 0 for no bound */
 };
 
-#define ATTRIBUTE(field, name)                                                                     \
+/* For a type that is private to its C file. */
+#define WORD_AT(number, edge_kind, text, ...)                                                      \
     {                                                                                              \
-        offsetof(struct walk, field), EDGE_ATTRIBUTE, name                                         \
+        .word = (number), .kind = (edge_kind), .name = (text), __VA_ARGS__                         \
     }
-#define INTERNAL(field, name)                                                                      \
+#define ATTRIBUTE(field, text)                                                                     \
     {                                                                                              \
-        offsetof(struct walk, field), EDGE_INTERNAL, name                                          \
+        .place = offsetof(struct walk, field), .kind = EDGE_ATTRIBUTE, .name = (text)              \
+    }
+#define INTERNAL(field, text)                                                                      \
+    {                                                                                              \
+        .place = offsetof(struct walk, field), .kind = EDGE_INTERNAL, .name = (text)               \
     }
 #define FIELDS(...)                                                                                \
     .fields = (const struct named_field[])                                                         \
@@ -47,13 +54,46 @@ struct named_field {
         }                                                                                          \
     }
 #define BY_TARGET(...)                                                                             \
-    .by_target = &(const struct field_by_target)                                                   \
+    .by_target = (const struct field_by_target[])                                                  \
     {                                                                                              \
-        __VA_ARGS__                                                                                \
+        {__VA_ARGS__},                                                                             \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
     }
 
 static const struct named_field weak_fields[] = {
     ATTRIBUTE(heap.weak_reference_callback, "__callback__"), {0}};
+
+static const struct named_field future_fields[] = {
+    WORD_AT(0, EDGE_ATTRIBUTE, "_loop"),
+    WORD_AT(1, EDGE_ATTRIBUTE, "_callbacks[0][0]"),
+    WORD_AT(2, EDGE_ATTRIBUTE, "_callbacks[0][1]"),
+    WORD_AT(3, EDGE_INTERNAL, "later callbacks"),
+    WORD_AT(4, EDGE_ATTRIBUTE, "exception()"),
+    /* The result moved in a patch release of 3.10. */
+    WORD_AT(5, EDGE_ATTRIBUTE, "result()", .last_minor = 9),
+    WORD_AT(6, EDGE_ATTRIBUTE, "result()", .first_minor = 11),
+    {0},
+};
+
+static const struct field_by_target task_targets[] = {
+    {"coroutine", EDGE_ATTRIBUTE, "get_coro()"},
+    {"_asyncio.Future", EDGE_ATTRIBUTE, "_fut_waiter"},
+    {"_contextvars.Context", EDGE_INTERNAL, "context"},
+    {"Context", EDGE_INTERNAL, "context"},
+    {0},
+};
+
+static const struct named_field task_method_fields[] = {WORD_AT(0, EDGE_ATTRIBUTE, "__self__"),
+                                                        {0}};
+
+static const struct named_field context_fields[] = {
+    WORD_AT(0, EDGE_INTERNAL, "outer context"), WORD_AT(1, EDGE_NAMESPACE, ""), {0}};
+
+/* The value that a variable has cached is borrowed from a context. */
+static const struct named_field context_variable_fields[] = {
+    WORD_AT(0, EDGE_ATTRIBUTE, "name"), WORD_AT(1, EDGE_INTERNAL, "default"), {0}};
 
 /* What the types' own tables of members do not say. */
 static const struct known_type {
@@ -116,7 +156,20 @@ static const struct known_type {
     {"generator", SHAPE_GENERATOR, BY_TARGET("frame", EDGE_ATTRIBUTE, "gi_frame")},
     {"coroutine", SHAPE_GENERATOR, BY_TARGET("frame", EDGE_ATTRIBUTE, "cr_frame")},
     {"async_generator", SHAPE_GENERATOR, BY_TARGET("frame", EDGE_ATTRIBUTE, "ag_frame")},
-    {"_asyncio.Task", SHAPE_FIELDS, BY_TARGET("coroutine", EDGE_ATTRIBUTE, "get_coro()")},
+    {"_asyncio.Task", SHAPE_FIELDS, .fields = future_fields, .by_target = task_targets},
+    {"_asyncio.Future", SHAPE_FIELDS, .fields = future_fields},
+    {"TaskWakeupMethWrapper", SHAPE_FIELDS, .fields = task_method_fields},
+    {"TaskStepMethWrapper", SHAPE_FIELDS, .fields = task_method_fields},
+    {"_asyncio.TaskStepMethWrapper", SHAPE_FIELDS, .fields = task_method_fields},
+    {"_thread._local", .shape = SHAPE_THREAD_LOCAL},
+    {"ContextVar", SHAPE_CONTEXT_VARIABLE, true, .fields = context_variable_fields},
+    {"_contextvars.ContextVar", SHAPE_CONTEXT_VARIABLE, true, .fields = context_variable_fields},
+    {"Context", SHAPE_CONTEXT, true, .fields = context_fields},
+    {"_contextvars.Context", SHAPE_CONTEXT, true, .fields = context_fields},
+    {"hamt", SHAPE_FIELDS, true, FIELDS(WORD_AT(0, EDGE_NAMESPACE, ""))},
+    {"hamt_bitmap_node", SHAPE_CONTEXT_PAIRS, .is_complete = true},
+    {"hamt_collision_node", SHAPE_CONTEXT_PAIRS, .is_complete = true},
+    {"hamt_array_node", SHAPE_CONTEXT_BRANCHES, .is_complete = true},
     {"functools._lru_cache_wrapper", SHAPE_FIELDS, BY_TARGET("dict", EDGE_INTERNAL, "lru_cache")},
 };
 
@@ -232,12 +285,19 @@ static void add_known(struct field_planner *planner, const struct known_type *kn
 {
     planner->type->shape = known->shape;
     planner->type->by_target = known->by_target;
+    struct walk *walk = planner->walk;
     for (const struct named_field *field = known->fields; field && field->name; field++) {
-        uint32_t offset;
-        memcpy(&offset, (const char *)planner->walk + field->place, sizeof offset);
-        add_field(planner, offset,
-                  edge_label(field->kind, graph_name(planner->walk->graph, field->name)));
+        if (walk->python.minor < field->first_minor ||
+            (field->last_minor && walk->python.minor > field->last_minor))
+            continue;
+        uint32_t offset = walk->object_head + field->word * sizeof(uint64_t);
+        if (field->place)
+            memcpy(&offset, (const char *)walk + field->place, sizeof offset);
+        uint32_t name = *field->name ? graph_name(walk->graph, field->name) : 0;
+        add_field(planner, offset, edge_label(field->kind, name));
     }
+    if (known->shape == SHAPE_THREAD_LOCAL)
+        add_field(planner, thread_table_offset(walk, planner->type), edge_label(EDGE_NAMESPACE, 0));
 }
 
 /* Any word that nothing accounts for may be a reference. */

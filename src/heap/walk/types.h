@@ -19,6 +19,11 @@ enum shape {
     SHAPE_CACHE_LINK,
     SHAPE_ARRAY,
     SHAPE_NDARRAY,
+    SHAPE_THREAD_LOCAL,
+    SHAPE_CONTEXT_VARIABLE,
+    SHAPE_CONTEXT,
+    SHAPE_CONTEXT_PAIRS,    /* a node of a context's tree that has keys and values */
+    SHAPE_CONTEXT_BRANCHES, /* and one that has only other nodes */
     SHAPE_MODULE,
     SHAPE_TYPE,
     SHAPE_CODE,
@@ -52,7 +57,7 @@ struct heap_type {
     uint32_t header_size; /* of what lies before an object in its block */
     int64_t dict_offset;
     VECTOR(struct type_field) fields;        /* the words that may be references */
-    const struct field_by_target *by_target; /* or NULL */
+    const struct field_by_target *by_target; /* or NULL; the last has no `target_type` */
     VECTOR(uint32_t) value_labels;           /* from 3.11: those of an instance's values */
     bool knows_value_labels;
     uint64_t listed_count, instance_count; /* by the census, and in the graph */
@@ -74,6 +79,12 @@ static inline struct heap_type *type_of(struct walk *walk, uint64_t object)
     uint64_t address = walk_word(walk, object + walk->layout.type);
     struct heap_type *type = type_known(walk, address);
     return type ? type : type_learn(walk, address);
+}
+
+/* In a threading.local, the table of each thread's dict follows the list of weak references. */
+static inline uint64_t thread_table_offset(struct walk *walk, const struct heap_type *type)
+{
+    return walk_word(walk, type->address + walk->heap.type_weak_list_offset) + sizeof(uint64_t);
 }
 
 /* The id among the graph's names of a str's text; 0 if it is no str. */

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "cpython/layout.h"
 #include "heap/budget.h"
+#include "heap/walk/attributes.h"
 #include "heap/walk/census.h"
 #include "heap/walk/guesses.h"
 #include "heap/walk/header.h"
@@ -35,6 +36,8 @@ static void walk_deinit(struct walk *walk)
     map_deinit(&walk->names);
     map_deinit_and_free(&walk->codes);
     map_deinit(&walk->scanned_blocks);
+    vector_deinit(&walk->thread_tables);
+    map_deinit(&walk->thread_keys);
     vector_deinit(&walk->unexplained);
     vector_deinit(&walk->doubted_edges);
 }
@@ -67,33 +70,6 @@ static struct error *read_objects(struct walk *walk)
         TRY(check_size(walk));
     }
     return NULL;
-}
-
-/* A dict is read before it is known to be an object's __dict__, whose keys are attribute names. */
-static void name_attributes(struct walk *walk)
-{
-    struct heap_graph *graph = walk->graph;
-    cleanup(map_deinit) struct map names = {0}; /* a key's node -> 1 + its name */
-    uint32_t end = graph->nodes.data[graph_object_count(graph)].first_edge;
-    for (uint32_t i = 0; i < end; i++) {
-        uint32_t dict = graph->edges.data[i].target;
-        if (label_kind(graph->edges.data[i].label) != EDGE_NAMESPACE ||
-            !walk_afford(walk, graph_edges_end(graph, dict) - graph->nodes.data[dict].first_edge))
-            continue;
-        graph_for_each_edge(edge, graph, dict)
-        {
-            if (label_kind(edge->label) != EDGE_VALUE)
-                continue;
-            uint32_t key = label_number(edge->label);
-            uint64_t name = map_get(&names, key);
-            if (!name) {
-                name = 1 + (uint64_t)name_of_string(walk, index_address(&walk->index, key));
-                map_put(&names, key, name);
-            }
-            if (name > 1)
-                edge->label = edge_label(EDGE_ATTRIBUTE, name - 1);
-        }
-    }
 }
 
 static void keep_key(struct walk *walk, uint32_t node, bool is_full)

@@ -1,4 +1,4 @@
-"""Usage: heap_lookalikes.py mapped|heap|pieces. Holds data that looks like headers of glibc's malloc.
+"""Usage: heap_lookalikes.py mapped|heap|pieces. Holds data that looks like malloc's headers.
 
 It says `ready`, then writes malloc's own account as JSON, and waits for a line of input.
 """

@@ -26,8 +26,8 @@ enum {
 
 struct named_field {
     size_t place; /* of its offset, in struct walk */
-    enum edge_kind kind;
     const char *name;
+    enum edge_kind kind;
     uint32_t word; /* without a `place`: which one after the object's head it is */
     uint32_t first_minor, last_minor; /* 0 for no bound */
 };

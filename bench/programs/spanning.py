@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import pyweft
 
-BURST = 500  # and then a pause, which makes some 50,000 spans a second
+GROUPS, BURST, PAUSE_SECONDS = int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
 
 
 class Empty:
@@ -37,11 +37,11 @@ def group() -> tuple[float, float]:
     for _ in range(20):
         spans += burst(pyweft.span)
         empties += burst(Empty)
-        time.sleep(0.01)
+        time.sleep(PAUSE_SECONDS)
     return spans / (20 * BURST), empties / (20 * BURST)
 
 
 pyweft.mark("a recorder answers the first message with its buffers")
 time.sleep(0.1)
-groups = [group() for _ in range(int(sys.argv[1]))]
+groups = [group() for _ in range(GROUPS)]
 print(*map(median, zip(*groups)), len(groups) * 20 * BURST)

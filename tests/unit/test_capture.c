@@ -44,7 +44,7 @@ static void write_definitions(struct capture_writer *writer)
     process_id process = capture_put_process(writer, 0, &(struct capture_process){.pid = 7});
     capture_put_process(
         writer, process,
-        &(struct capture_process){7, 1, name, name, name, 4, {{1, 2}, {3, 4}, {5, 6}}, name});
+        &(struct capture_process){7, 1, name, name, name, 4, {{{1, 2}, {3, 4}, {5, 6}}, 7}, name});
     capture_put_thread(writer, 0, &(struct capture_thread){process, 8, name});
     assert_true(capture_add_note(writer, "note"));
     assert_false(capture_add_note(writer, "note"));
@@ -129,7 +129,7 @@ TEST(reads_back_what_was_written)
     assert_struct(capture.stacks.data[3], struct capture_stack, 1, 1);
     assert_int_equal(capture.processes.size, 2);
     assert_struct(capture.processes.data[1], struct capture_process, 7, 1, 1, 1, 1, 4,
-                  {{1, 2}, {3, 4}, {5, 6}}, 1);
+                  {{{1, 2}, {3, 4}, {5, 6}}, 7}, 1);
     assert_struct(capture.threads.data[1], struct capture_thread, 1, 8, 1);
     assert_int_equal(capture.notes.size, 1);
     assert_int_equal(capture.losses.size, 1);

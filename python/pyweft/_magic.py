@@ -90,8 +90,8 @@ def _parse(line: str) -> _Options:
     recording, view = _given(_RECORDING_FLAGS, found), _given(_VIEW_FLAGS, found)
 
     # Recording memory and showing it each imply the other.
-    modes = getattr(found, "--mode") or []
-    memory = found.memory
+    modes = [mode.lower() for mode in getattr(found, "--mode") or []]
+    memory = found.memory and found.memory.lower()
     if not memory and (
         getattr(found, "--memory-interval") or {"allocated", "live", "peak"} & {*modes}
     ):

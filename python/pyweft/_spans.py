@@ -18,7 +18,7 @@ import os
 import sys
 import types
 from time import monotonic_ns
-from typing import Any, Awaitable, Callable, ContextManager, Generator, Iterator, TypeVar, cast
+from typing import Any, Awaitable, Callable, ContextManager, Generator, TypeVar, cast
 
 from pyweft._link import LABELS, LAST_SPAN, SPAN
 from pyweft._marks import encode, recorders
@@ -330,14 +330,17 @@ def is_recorded() -> bool:
     return recorders.are_listening(monotonic_ns())
 
 
-@contextlib.contextmanager
-def _timed(block: span) -> Iterator[None]:
+class _Timed:
     """For steps that are not followed, and share their context with other work: gives no labels."""
-    start_ns = monotonic_ns()
-    try:
-        yield
-    finally:
-        _send_span(encode(block._name), start_ns, monotonic_ns())
+
+    def __init__(self, block: span) -> None:
+        self._name = block._name
+
+    def __enter__(self) -> None:
+        self._start_ns = monotonic_ns()
+
+    def __exit__(self, *exception: object) -> None:
+        _send_span(encode(self._name), self._start_ns, monotonic_ns())
 
 
 def _has_context_for_each_task() -> bool:
@@ -352,7 +355,7 @@ def await_in(block: span, awaitable: Awaitable[Any]) -> Awaitable[Any]:
 
     if is_recorded():
         return _follow_coroutine(wait(block))
-    return wait(block) if _has_context_for_each_task() else wait(_timed(block))
+    return wait(block) if _has_context_for_each_task() else wait(_Timed(block))
 
 
 def abandon(block: span) -> None:
@@ -491,7 +494,7 @@ class span:
         def generate(*arguments: Any, **keywords: Any) -> Any:
             if is_recorded():
                 return (yield from _follow_steps(generate_in_span(*arguments, **keywords)))
-            with _timed(self):
+            with _Timed(self):
                 return (yield from function(*arguments, **keywords))
 
         async def wait(*arguments: Any, **keywords: Any) -> Any:

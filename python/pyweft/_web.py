@@ -94,7 +94,9 @@ class _Body:
         self.close = ending.close
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._chunks)
+        """A generator, which keeps this object alive for a caller that holds only the iterator."""
+        for chunk in self._chunks:  # noqa: UP028, since `yield from` would close it too
+            yield chunk
 
     def __del__(self) -> None:
         abandon(self._block)  # some middleware and test clients never close a response

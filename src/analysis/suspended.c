@@ -80,6 +80,8 @@ static bool is_idle(const struct suspended_pass *pass, const struct capture_valu
     bool has_peer = waits_on(pass->view->capture, value->labels), is_in_span = labels > has_peer;
     if (!pass->activity || is_in_span)
         return false;
+    if (subject_kind_in(pass->view->capture, value->labels) == SUBJECT_LISTENER)
+        return true;
     uint8_t activity = pass->activity[value->stack];
     return has_peer ? !(activity & ACTIVITY_OWN) : activity != ACTIVITY_OWN;
 }

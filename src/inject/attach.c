@@ -155,6 +155,21 @@ struct error *attachment_begin(struct attachment *attachment, struct module_tabl
     return NULL;
 }
 
+/* From its id in the process's own PID namespace. 0 if it has gone. */
+static pid_t find_thread(pid_t pid, pid_t inner_id)
+{
+    if (!inner_id || !namespace_if_foreign(pid, "pid"))
+        return inner_id;
+    cleanup(pid_list_deinit) pid_list threads = {0};
+    struct process_status status;
+    procfs_threads(pid, &threads);
+    for (size_t i = threads.size; i-- > 0;) {
+        if (procfs_status(threads.data[i], &status) && status.inner_id == inner_id)
+            return threads.data[i];
+    }
+    return 0;
+}
+
 /* Until the agent's thread has gone, Python would warn of threads at a fork. */
 static void await_thread_end(pid_t pid, pid_t tid)
 {
@@ -180,7 +195,7 @@ struct error *attachment_poll(struct attachment *attachment)
     if (read(attachment->fd, answer, sizeof answer) >= 0 || errno != EAGAIN) {
         pid_t tid;
         memcpy(&tid, answer + 1, sizeof tid);
-        await_thread_end(pid, tid);
+        await_thread_end(pid, find_thread(pid, tid));
         attachment->is_done = answer[0] == ATTACH_DONE;
         return error_of_answer(answer[0], pid);
     }

@@ -190,7 +190,7 @@ def test_a_forked_worker_is_not_in_its_parents_span(pyweft, start):
 
 
 UNHEARD = """
-import asyncio, contextvars, gc, sys, threading, tracemalloc, pyweft
+import asyncio, contextvars, dataclasses, gc, sys, threading, tracemalloc, pyweft
 
 class Lazy:
     def __str__(self): sys.exit("a keyword was made text")
@@ -222,6 +222,18 @@ def work(rounds):
     gc.collect()
     package = tracemalloc.Filter(True, "*/pyweft/_spans.py")
     return len(tracemalloc.take_snapshot().filter_traces([package]).traces)
+
+@dataclasses.dataclass(frozen=True)
+class Frozen(Exception): pass
+@pyweft.span("generator")
+def fail(): raise Frozen; yield
+try: list(fail())
+except Frozen: pass
+
+def stream(environ, start_response):
+    yield b""
+    yield str(pyweft._spans._innermost(pyweft._spans._current.get()).name, "ascii").encode()
+assert list(iter(pyweft.wsgi(stream)({"REQUEST_METHOD": "PUT"}, None))) == [b"", b"PUT"]
 
 tracemalloc.start()
 with pyweft.span("job"):

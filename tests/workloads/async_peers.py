@@ -93,6 +93,12 @@ async def asyncpg_query():
     await connection.fetch("select 1")
 
 
+async def acceptor():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        await asyncio.get_running_loop().sock_accept(listener)  # which is idle
+
+
 async def sleeper():
     await asyncio.sleep(3600)
 
@@ -109,7 +115,7 @@ async def main():
     clients += [plain_socket] if mode != "uvloop" else []  # uvloop's version has no frame
     clients += [aiohttp_head, aiohttp_body, httpx_head, asyncpg_query] if mode != "bare" else []
     threading.Thread(target=announce, args=[len(clients)]).start()
-    await asyncio.gather(sleeper(), *(client() for client in clients))
+    await asyncio.gather(sleeper(), acceptor(), *(client() for client in clients))
 
 
 def green(name="green", wrap=lambda connection: connection):

@@ -42,7 +42,11 @@ static bool is_export(const struct export_format *wanted, const char *path, stru
             (!is_vague || is_likely))
             return true;
     }
-    return is_folded(head) || (wanted->write == export_pstats && str_equal(head, str_from("{0")));
+    /* A file of settings can have a word and a number on each line too. */
+    bool has_frames = strchr(head.data, ';') || strstr(head.data, ") ") ||
+                      strstr(head.data, "] ") || ends_with(path, ".folded");
+    return (has_frames && is_folded(head)) ||
+           (wanted->write == export_pstats && str_equal(head, str_from("{0")));
 }
 
 static struct error *check_replaceable(const struct export_format *format, const char *path)

@@ -76,3 +76,30 @@ def test_only_pywefts_own_files_are_replaced(pyweft, python, tmp_path):
     (tmp_path / "profile.weft.old").write_text("notes")
     assert "profile.2.weft" in pyweft.run("record", "--", "true").stderr
     assert (tmp_path / "profile.weft.old").read_text() == "notes"
+
+
+def test_large_failed_runs_do_not_push_a_good_capture_out(pyweft, python, tmp_path):
+    pyweft.record("true", "good")
+    program = "import os\ndef f(x): pass\nfor _ in range(400_000): f(os.urandom(48))\nexit(1)"
+    for _ in range(2):
+        assert pyweft.run("trace", "-q", "-a", "--", python, "-c", program).returncode == 1
+    assert (tmp_path / "profile.weft.old").stat().st_size > 16 << 20
+    assert pyweft.capture("profile.weft.older").info()["processes"][0]["argv"] == ["true", "good"]
+
+
+def test_settings_are_not_taken_for_folded_stacks(pyweft, tmp_path):
+    pyweft.record("true")
+    (tmp_path / "redis.conf").write_text("port 6379\ntimeout 0\n")
+    for name in ("pprof", "folded"):
+        assert "would be lost" in error_line(
+            pyweft.run("export", "-f", name, "-o", "redis.conf"), 1
+        )
+    assert (tmp_path / "redis.conf").read_text() == "port 6379\ntimeout 0\n"
+
+
+def test_a_capture_that_the_program_overwrites_is_called_that(pyweft):
+    script = "until test -s profile.weft; do :; done; echo mine > profile.weft"
+    result = pyweft.run("record", "--", "sh", "-c", script)
+    assert (
+        result.returncode == 125 and "was overwritten while it was being recorded" in result.stderr
+    )

@@ -240,7 +240,7 @@ def test_what_cannot_be_attached_to_is_told_and_left_alone(pyweft, processes, st
     assert "not both" in error_line(pyweft.run("trace", "-p", static.pid, "--", "true"), 2)
 
 
-@pytest.mark.parametrize("time", ["1", "0.5", "30s", "2m"])
+@pytest.mark.parametrize("time", ["1", "0.5", "30s", "2m", "1m30s", "00:30"])
 def test_a_time_is_not_taken_for_the_name_of_a_capture(pyweft, time):
     assert f"--duration {time}" in error_line(pyweft.run("trace", "-d", time, "--", "true"), 2)
     assert not list(pyweft.directory.iterdir())

@@ -13,8 +13,6 @@
 #include "capture/read/reader.h"
 
 enum {
-    /* Reading a larger capture would delay the recording, and it is no false start anyway. */
-    FAILED_RUN_SIZE_LIMIT = 16 << 20,
     INTERRUPTED_STATUS = 128 + 2, /* SIGINT and SIGTERM are how a server's run ends */
     TERMINATED_STATUS = 128 + 15,
 };
@@ -78,7 +76,7 @@ static bool is_failed_run(const struct occupant *occupant)
     static struct stat judged;
     static bool has_failed;
     const struct stat *file = &occupant->status;
-    if (occupant->fd < 0 || file->st_size > FAILED_RUN_SIZE_LIMIT)
+    if (occupant->fd < 0)
         return false;
     if (is_same_file(file, &judged) && file->st_size == judged.st_size &&
         memcmp(&file->st_ctim, &judged.st_ctim, sizeof judged.st_ctim) == 0)
@@ -212,4 +210,14 @@ struct error *capture_output_restore(struct output_file *file)
     *file = copy;
     copy = unnamed;
     return NULL;
+}
+
+struct error *capture_output_check(const struct output_file *file)
+{
+    struct stat status;
+    if (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+        (fcntl(file->fd, F_GETFL) & O_ACCMODE) != O_RDWR || file_is_capture(file->fd))
+        return NULL;
+    return error_cure(error_new("%s was overwritten while it was being recorded", file->path),
+                      "give -o a file that the program does not write");
 }

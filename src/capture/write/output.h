@@ -29,3 +29,6 @@ struct error *capture_output_commit(struct output_file *file) must_check;
  * a copy that has it. Missing directories are made again.
  */
 struct error *capture_output_restore(struct output_file *file) must_check;
+
+/* Fails if something else has written over the start of the file. */
+struct error *capture_output_check(const struct output_file *file) must_check;

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -35,7 +36,8 @@ static struct error *parse_rate(const struct cli_option *option, const char *tex
 /* For `record`, -d is the duration. */
 static struct error *parse_data(const struct cli_option *option, const char *text, void *field)
 {
-    if (parse_duration(text, &(uint64_t){0}) || strcmp(text, "unlimited") == 0)
+    bool has_units = isdigit((unsigned char)text[0]) && !text[strspn(text, "0123456789:.hms")];
+    if (has_units || parse_duration(text, &(uint64_t){0}) || strcmp(text, "unlimited") == 0)
         return error_new("that reads as a time, but here -d names the capture; use --duration %s, "
                          "or -o %s for a file",
                          text, text);

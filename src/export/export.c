@@ -1,5 +1,7 @@
 #include "export/export.h"
 
+#include <sys/stat.h>
+
 #include "analysis/describe.h"
 #include "base/cleanup.h"
 #include "base/log.h"
@@ -34,6 +36,33 @@ static struct error *export_to_stream(const struct export_format *format,
     return warn_if_empty(empty);
 }
 
+static unsigned private_contents(const struct export_format *format,
+                                 const struct view_options *options, const struct stream *out)
+{
+    bool has_peers = options->by_label && strcmp(options->by_label, WAITS_ON_KEY) == 0;
+    return out->contents |
+           (options->command_line && format->names_command ? CONTENTS_COMMAND_LINE : 0) |
+           (has_peers ? CONTENTS_PEERS : 0);
+}
+
+static void tell_of_private_file(const struct output_file *file, unsigned contents)
+{
+    cleanup(buffer_deinit) struct buffer description = {0};
+    export_output_describe(file, contents, &description);
+    if (contents)
+        log_info("wrote %s", buffer_str(&description).data);
+}
+
+/* A shell has made it, with the usual mode. */
+static void protect_redirected_output(unsigned contents)
+{
+    struct stat status;
+    if (contents && fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) &&
+        fchmod(STDOUT_FILENO, 0600) == 0)
+        tell_of_private_file(&(struct output_file){"standard output", .fd = STDOUT_FILENO},
+                             contents);
+}
+
 struct error *export_to_file(const struct export_format *format, const struct capture *capture,
                              const struct view_options *options, const struct diff *diff,
                              struct output_file *file, unsigned *contents)
@@ -41,11 +70,7 @@ struct error *export_to_file(const struct export_format *format, const struct ca
     ignore_write_signals();
     cleanup(stream_deinit) struct stream out = {.fd = file->fd, .name = file->path};
     TRY(export_to_stream(format, capture, options, diff, &out));
-    if (options->command_line && format->names_command)
-        out.contents |= CONTENTS_COMMAND_LINE;
-    if (options->by_label && strcmp(options->by_label, WAITS_ON_KEY) == 0)
-        out.contents |= CONTENTS_PEERS;
-    *contents = file->named ? 0 : out.contents;
+    *contents = file->named ? 0 : private_contents(format, options, &out);
     if (*contents)
         output_file_make_private(file);
     return output_file_commit(file);
@@ -65,15 +90,15 @@ struct error *export_to_path(const struct export_format *format, const struct ca
         TRY(export_ctf(capture, options, path, &empty));
         return warn_if_empty(empty);
     }
-    if (!path)
-        return export_to_stream(format, capture, options, diff, &out);
+    if (!path) {
+        struct error *error = export_to_stream(format, capture, options, diff, &out);
+        protect_redirected_output(private_contents(format, options, &out));
+        return error;
+    }
     cleanup(output_file_deinit) struct output_file file = {0};
     unsigned contents;
     TRY(export_output_open(format, path, &file));
     TRY(export_to_file(format, capture, options, diff, &file, &contents));
-    cleanup(buffer_deinit) struct buffer description = {0};
-    export_output_describe(&file, contents, &description);
-    if (contents)
-        log_info("wrote %s", buffer_str(&description).data);
+    tell_of_private_file(&file, contents);
     return NULL;
 }

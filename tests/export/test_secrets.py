@@ -14,6 +14,8 @@ EXTENSIONS = (
 SETTINGS = """\
 KEY = "srcSECRET"
 def login(password):
+    def never():
+        return "srcSECRET"
     for _ in range(2_000_000): pass
 class Database:
     PASSWORD = "srcSECRET"
@@ -50,6 +52,11 @@ def test_only_private_files_hold_secrets(pyweft, python, tmp_path, command):
         is_private = extension in [*with_values, "html"]
         assert path.stat().st_mode & 0o777 == (0o600 if is_private else 0o644), extension
         assert ("private because it holds" in said) == is_private, extension
+
+    with open(tmp_path / "redirected", "w") as file:
+        said = pyweft.run("export", "-f", "chrome", stdout=file).stderr
+    assert ("private because it holds" in said) == bool(with_values)
+    assert ((tmp_path / "redirected").stat().st_mode & 0o777 == 0o600) == bool(with_values)
 
     said = pyweft.run("export", "--command-line", "-o", "out.svg").stderr
     assert "private because it holds the command line" in said

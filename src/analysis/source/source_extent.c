@@ -103,6 +103,15 @@ enum definition source_python_extent(const struct source_file *source, struct st
     return DEFINITION_MISMATCH;
 }
 
+uint32_t source_python_def_end(const struct source_file *source, uint32_t number, uint32_t limit)
+{
+    struct str line = source_file_line(source, number);
+    const char *text = line.data + indent_of(line);
+    return after_keyword(after_keyword(text, "async") ?: text, "def")
+               ? statement_end(source, number, limit)
+               : 0;
+}
+
 uint32_t source_braces_extent(const struct source_file *source, uint32_t first_line,
                               uint32_t known_line)
 {

@@ -36,6 +36,20 @@ static void show_lines(struct excerpt *excerpt, uint32_t first, uint32_t last)
         excerpt->is_shown[line] = true;
 }
 
+/* A function that is defined inside it shows only if it has time of its own. */
+static void show_python_lines(struct excerpt *excerpt, uint32_t first, uint32_t last)
+{
+    bool is_in_body = false;
+    for (uint32_t line = first; line <= last && last; line++) {
+        uint32_t end = source_python_def_end(&excerpt->source, line, last);
+        if (end && is_in_body)
+            line = end;
+        else
+            show_lines(excerpt, line, line);
+        is_in_body |= end != 0;
+    }
+}
+
 /* `sites` are those of one function, by line. */
 static void show_function(struct excerpt *excerpt, const struct function *function,
                           const struct timed_site *sites, size_t count)
@@ -48,10 +62,11 @@ static void show_function(struct excerpt *excerpt, const struct function *functi
         enum definition found =
             source_python_extent(&excerpt->source, function->name, first, &last);
         excerpt->is_changed |= is_python && found == DEFINITION_MISMATCH;
+        show_python_lines(excerpt, first, last);
     } else if (first) {
         last = source_braces_extent(&excerpt->source, first, MAX(first, sites[count - 1].line));
+        show_lines(excerpt, first, last);
     }
-    show_lines(excerpt, first, last);
 
     /* A trace shows a module's time at its first line, which need not have any. */
     bool is_module = str_equal(function->name, str_from("<module>"));

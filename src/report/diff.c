@@ -11,11 +11,15 @@ struct row {
     uint32_t key;
     struct change self, total;
     int64_t calls_change;
-    bool is_real;  /* these come first */
+    enum {
+        NOISE,
+        REAL_IN_CALLEES,
+        REAL
+    } reality;     /* the highest first */
     uint64_t rank; /* the largest first */
 };
 
-DEFINE_ORDER(compare_rows, struct row, COMPARE(b->is_real, a->is_real) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->key, b->key))
+DEFINE_ORDER(compare_rows, struct row, COMPARE(b->reality, a->reality) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->key, b->key))
 
 /* Returns an array to free. */
 static struct row *rank_rows(const struct diff *diff, const struct diff_table *table, size_t *count)
@@ -34,11 +38,12 @@ static struct row *rank_rows(const struct diff *diff, const struct diff_table *t
                            [SORT_TOTAL] = row.total.amount,
                            [SORT_NAME] = 0,
                            [SORT_CALLS] = row.calls_change};
-        row.is_real = table->sort == SORT_SELF
-                          ? !row.self.within_noise
-                          : table->sort == SORT_TOTAL && !row.total.within_noise;
-        row.rank =
-            ranks[table->sort] < 0 ? -(uint64_t)ranks[table->sort] : (uint64_t)ranks[table->sort];
+        if (table->sort == SORT_SELF && !row.self.within_noise)
+            row.reality = REAL;
+        else if ((table->sort == SORT_SELF || table->sort == SORT_TOTAL) && !row.total.within_noise)
+            row.reality = REAL_IN_CALLEES;
+        int64_t rank = ranks[row.reality == REAL_IN_CALLEES ? SORT_TOTAL : table->sort];
+        row.rank = rank < 0 ? -(uint64_t)rank : (uint64_t)rank;
         if (MAX(row.total.base, row.total.current) >= MAX(table->least, 1))
             rows[(*count)++] = row;
     }

@@ -136,6 +136,13 @@ def test_totals_by_module_package_and_thread(pyweft, etl):
     )
 
 
+def test_modules_of_one_name_stay_apart(pyweft):
+    capture = Synthetic().add([py("step", file="/nonexistent/shop/views.py")], 20)
+    capture = capture.add([py("step", file="/nonexistent/bill/views.py")], 60).save(pyweft)
+    for key, names in ("module", ["bill.views", "shop.views"]), ("package", ["bill", "shop"]):
+        assert [each[key] for each in capture.topic("--by", key)["groups"]] == names
+
+
 def test_traces_and_other_measures(pyweft):
     capture = small_trace().save(pyweft)
     first = explain(pyweft)["lines"][0]

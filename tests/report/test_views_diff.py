@@ -49,13 +49,13 @@ def test_functions_are_matched_though_they_moved(pyweft, pair):
         ("parse", 600, -500, False),
         ("gone", 100, -100, False),
         ("new", 0, 90, False),
+        ("main", 0, 0, True),  # whose total has really changed
         ("walk", 300, 10, True),
-        ("main", 0, 0, True),
     ]
     lines = pyweft.output("report", "--diff", "base.weft").splitlines()
     assert lines[2] == "Change  -500 ms (-50.0%)"
     assert (
-        lines[8]
+        lines[9]
         == "     300 ms     310 ms  ~+10.0 ms        300 ms     310 ms  ~+10.0 ms  walk  app.py"
     )
 
@@ -174,3 +174,22 @@ def test_the_gate_fails_only_above_the_limit_and_the_noise(pyweft):
     assert failed.returncode == 3 and "grew by 100.0%" in failed.stderr
     assert gate("150%", "--focus", "walk").returncode == 0
     assert "goes with --diff" in error_line(pyweft.run("report", "--fail-above", "5"), 2)
+
+
+def test_callers_that_trade_time_come_before_noise(pyweft):
+    def sharing(parse, store, other):
+        capture = Synthetic()
+        for names, count in (
+            (["parse", "helper"], parse),
+            (["store", "helper"], store),
+            (["other"], other),
+        ):
+            stack = capture.stack([py(name) for name in ("main", *names)])
+            for _ in range(count):
+                capture.add(stack)
+        return capture
+
+    sharing(20, 180, 100).write(pyweft.directory / "base.weft")
+    sharing(190, 20, 105).save(pyweft)
+    names = [row["name"] for row in diff(pyweft)["functions"]]
+    assert names == ["parse", "store", "helper", "other", "main"]

@@ -84,8 +84,13 @@ void source_path_put_module(const struct capture *capture, struct str path, stru
         buffer_put(out, path.data + strlen(frozen), path.size - sizeof frozen);
         return;
     }
+    source_path_put_dotted(source_path_in_package(capture, path), out);
+}
+
+void source_path_put_dotted(struct str tail, struct buffer *out)
+{
     size_t start = out->size;
-    for (struct str rest = source_path_in_package(capture, path); rest.size;) {
+    for (struct str rest = tail; rest.size;) {
         struct str part = str_next_piece(&rest, '/');
         part = str_next_piece(&part, '.');
         if (str_equal(part, str_from("lib-dynload")) ||

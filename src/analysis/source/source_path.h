@@ -9,6 +9,9 @@ struct str source_path_in_package(const struct capture *capture, struct str path
 /* Appends the name that imports a Python file or an extension: json.decoder. */
 void source_path_put_module(const struct capture *capture, struct str path, struct buffer *out);
 
+/* The same for the end of such a path, such as json/decoder.py. */
+void source_path_put_dotted(struct str tail, struct buffer *out);
+
 /* Whether it is below site-packages or the standard library's directory. */
 bool source_path_is_in_library(struct str path);
 

@@ -16,7 +16,12 @@ static void put_name(const struct capture *capture, const struct function *funct
         text_put(out, function->module.size ? function->module.data : function->origin);
     } else if (function->category == CATEGORY_PYTHON ||
                (source_path_is_in_library(origin) && !strstr(origin.data, "/lib-dynload/"))) {
-        source_path_put_module(capture, origin, out);
+        /* Two files of the user's with one name are shown with the directories that differ. */
+        if (function->category == CATEGORY_PYTHON && !source_path_is_in_library(origin) &&
+            origin.data[0] == '/' && function->shown_file.size < origin.size)
+            source_path_put_dotted(function->shown_file, out);
+        else
+            source_path_put_module(capture, origin, out);
         if (kind == ORIGIN_PACKAGE)
             out->size = strcspn(buffer_str(out).data, ".");
     }

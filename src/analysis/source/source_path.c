@@ -103,7 +103,7 @@ void source_path_put_dotted(struct str tail, struct buffer *out)
 
 struct str source_path_lengthen(struct str path, struct str tail)
 {
-    size_t start = path.size - tail.size;
+    size_t start = path.size - MIN(tail.size, path.size); /* a damaged path may hold a NUL */
     return start ? tail_from(path, component_start(path, start - 1)) : path;
 }
 

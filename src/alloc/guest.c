@@ -34,16 +34,26 @@ static bool has_gone(const struct process_entry *entry)
     return image != entry->image && errno != EPERM;
 }
 
+/* A process that is killed does not wait for pyweft, and its last blocks may be what killed it. */
+static void read_last_blocks(void *context, struct process *process)
+{
+    if (link_process(process))
+        link_read(&((struct guest *)context)->link, clock_now());
+}
+
 struct error *guest_init(struct guest *guest, struct sampler *sampler, bool may_stop)
 {
     static const struct link_client client = {meet_process, .has_gone = has_gone};
     *guest = (struct guest){.sampler = sampler};
     TRY(link_init(&guest->link, sampler->tracker, &client, guest));
+    sampler->registry->on_end = read_last_blocks;
+    sampler->registry->on_end_context = guest;
     return loader_init(&guest->loader, &guest->link, may_stop);
 }
 
 void guest_deinit(struct guest *guest)
 {
+    guest->link.tracker->registry->on_end = NULL;
     loader_deinit(&guest->loader);
     link_deinit(&guest->link);
 }

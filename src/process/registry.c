@@ -241,6 +241,8 @@ static void forget_program(struct process *process, uint64_t now_ns)
 
 void process_remove(struct process *process, uint64_t now_ns)
 {
+    if (now_ns && process->registry->on_end)
+        process->registry->on_end(process->registry->on_end_context, process);
     /* First, so that a slot which ends can tell this from an exec. */
     map_remove(&process->registry->processes, (uint64_t)process->pid);
     forget_program(process, now_ns);

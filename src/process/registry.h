@@ -85,6 +85,10 @@ struct registry {
     struct map known_processes; /* pid -> the latest struct process, live or not */
     VECTOR(struct process *) all_processes;
     VECTOR(struct thread *) all_threads;
+
+    /* If set, it hears of a process that has ended, just before that leaves the live tables. */
+    void (*on_end)(void *context, struct process *process);
+    void *on_end_context;
 };
 
 void registry_deinit(struct registry *registry);

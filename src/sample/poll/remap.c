@@ -131,8 +131,11 @@ static uint64_t staleness_key(const struct native_stack *stack, const struct thr
     if (stack->unknown_pc)
         return stack->unknown_pc | (TARGET_PAGE_SIZE - 1);
     uint64_t stale = find_stale_mapping(stack, thread);
-    /* A search passes over return addresses in unknown code. */
-    return stale ? stale : stack->loss || stack->inferred;
+    if (stale || !(stack->loss || stack->inferred))
+        return stale;
+    /* A search passes over return addresses in unknown code. Each module that needs one gets a
+     * look. */
+    return stack->frames.size ? (uintptr_t)stack->frames.data[0].location->module : 1;
 }
 
 bool remap_if_stale(struct tracker *tracker, struct thread *thread,

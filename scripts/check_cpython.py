@@ -105,6 +105,8 @@ def compare(pyweft: Path, logs: Path, module: str) -> Counter[str]:
     )
     lines = [f"test_{module}: {sum(totals.values())} tests"]
     for way in list(WAYS)[1:]:
+        if way == "bpf" and os.geteuid() != 0:
+            continue
         results, totals[f"recorded under {way}"] = run_module(pyweft, logs, module, way)
         for name in sorted(expected.keys() | results.keys()):
             before, after = expected.get(name, "absent"), results.get(name, "absent")

@@ -64,8 +64,10 @@ static bool ignores(pid_t tid, int signal)
 
 void tracee_restart_call(struct tracee *tracee, bool stays, uint64_t waited_ns)
 {
+    /* A write raises these itself when it can go no further, and would at every new attempt. */
+    bool is_refused = tracee->signal == SIGPIPE || tracee->signal == SIGXFSZ;
     bool is_ours = restart_is_cut_short(&tracee->restart, tracee->tid, &tracee->stopped.call) &&
-                   !tracee->is_group_stopped &&
+                   !(is_refused && tracee->stopped.call.result > 0) && !tracee->is_group_stopped &&
                    (!tracee->signal || ignores(tracee->tid, tracee->signal));
     enum restart_mode mode = stays ? RESTART_FULLY : RESTART_PLAINLY;
     restart_on_stop(&tracee->restart, tracee->tid, &tracee->stopped, is_ours ? mode : RESTART_NOT,

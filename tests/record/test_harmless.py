@@ -69,3 +69,14 @@ def test_an_exec_from_a_thread_while_pyweft_attaches(pyweft, processes, compiler
         result = pyweft.run(*command.split(), "--no-symbolize", "-p", target.pid)
         assert result.returncode in (0, 1), result.stderr
     assert finish(target).stdout == "right\n"
+
+
+def test_a_write_ends_when_its_reader_goes(record, python):
+    program = (
+        "import os, threading\n"
+        "reader, writer = os.pipe()\n"
+        "def leave(): os.read(reader, 1), os.close(reader)\n"
+        "threading.Thread(target=leave).start()\n"
+        "print(0 < os.write(writer, bytes(1 << 20)) < 1 << 20)"
+    )
+    assert record(python, "-c", program, options=["--no-symbolize"]).result.stdout == "True\n"

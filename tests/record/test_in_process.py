@@ -53,6 +53,15 @@ def test_no_call_is_cut_short(who, pyweft, user, compiler):
     assert capture.samples().within("make_calls").seconds > 0.45  # that much it spins
 
 
+@pytest.mark.parametrize("threads", [[], ["threads"]], ids=["alone", "threads"])
+def test_a_signal_of_the_programs_still_ends_its_call(user, compiler, threads):
+    """About one of those signals in a thousand leaves the kernel together with the timer's."""
+    program = copy_for_all(compiler.program("interrupted"), user.directory)
+    capture = user.record(program, 20_000, *threads, options=["--no-symbolize"])
+    restarted, elsewhere = map(int, capture.result.stdout.split())
+    assert restarted == elsewhere  # the kernel may give a process's signal to any of its threads
+
+
 @pytest.mark.parametrize("way", ["launched", "attached", "without perf"])
 def test_the_program_cannot_tell(user, compiler, way):
     program = copy_for_all(compiler.program("unaware"), user.directory)

@@ -30,9 +30,21 @@ void arch_set_restorer(struct kernel_sigaction *action);
 /* Sets all but the thread pointer. */
 void arch_read_registers(const ucontext_t *context, struct registers *registers);
 
-/* Whether the signal has come on the way back from a system call. */
-struct reader;
-bool arch_follows_system_call(const ucontext_t *context, const struct reader *reader);
+/* The system call that a signal has come on the way back from. */
+struct nearby_call {
+    enum {
+        CALL_ELSEWHERE, /* there is none */
+        CALL_BEHIND,
+        CALL_AHEAD, /* it has been wound back, to start again */
+    } place;
+    long result;                  /* of one that is behind */
+    long number, second_argument; /* of one that is ahead */
+};
+
+struct nearby_call arch_nearby_call(const ucontext_t *context);
+
+/* Has a call that is ahead return that error instead. */
+void arch_fail_call(ucontext_t *context, int errnum);
 
 /* Whether a relocation of this type puts a symbol's address into a table or a variable. */
 bool arch_is_import(uint32_t type);

@@ -41,7 +41,7 @@ bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context)
     uint64_t before = thread->ticks.faults_at_kernel_tick;
     thread->ticks.faults_at_kernel_tick = (uint64_t)usage.ru_minflt;
     return thread->ticks.faults_at_kernel_tick >= before + LEAST_FOR_A_TICK &&
-           !arch_follows_system_call(context, &thread->snapshotter.reader);
+           arch_nearby_call(context).place == CALL_ELSEWHERE;
 }
 
 /* A huge page counts as one fault, so it shows only as a rise of the peak that faults leave over.

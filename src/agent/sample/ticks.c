@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "agent/sample/faults.h"
+#include "agent/sample/interruption.h"
 #include "agent/sample/timer.h"
 
 enum {
@@ -192,6 +193,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
         pass_on(number, info, context);
         return;
     }
+    if (is_timer && !session.has_left)
+        interruption_restore(context);
     if (is_timer && info->si_value.sival_int >= 0) {
         accept_invitation(info->si_value.sival_int, context);
         return;

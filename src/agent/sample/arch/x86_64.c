@@ -36,13 +36,21 @@ void arch_read_registers(const ucontext_t *context, struct registers *registers)
     registers->known = REGISTERS_ALL;
 }
 
-/* The instruction leaves its return address in rcx. A call that is to restart is wound back. */
-bool arch_follows_system_call(const ucontext_t *context, const struct reader *reader)
+/* The instruction takes two bytes, and leaves its return address in rcx. */
+struct nearby_call arch_nearby_call(const ucontext_t *context)
 {
-    (void)reader;
-    uint64_t distance = (uint64_t)context->uc_mcontext.gregs[REG_RCX] -
-                        (uint64_t)context->uc_mcontext.gregs[REG_RIP];
-    return distance == 0 || distance == 2;
+    const greg_t *value = context->uc_mcontext.gregs;
+    uint64_t distance = (uint64_t)value[REG_RCX] - (uint64_t)value[REG_RIP];
+    return (struct nearby_call){distance == 0   ? CALL_BEHIND
+                                : distance == 2 ? CALL_AHEAD
+                                                : CALL_ELSEWHERE,
+                                value[REG_RAX], value[REG_RAX], value[REG_RSI]};
+}
+
+void arch_fail_call(ucontext_t *context, int errnum)
+{
+    context->uc_mcontext.gregs[REG_RAX] = -errnum;
+    context->uc_mcontext.gregs[REG_RIP] += 2;
 }
 
 bool arch_is_import(uint32_t type)

@@ -109,6 +109,18 @@ static struct quantity bound(const struct capture *capture, const struct view_op
 void describe_part(const struct capture *capture, const struct view_options *options,
                    struct buffer *out)
 {
+    if (options->host)
+        buffer_printf(out, ", host %s", options->host);
+    if (options->cgroup)
+        buffer_printf(out, ", cgroup %s", options->cgroup);
+    if (options->rank)
+        buffer_printf(out, ", rank %u", options->rank - 1);
+    if (options->pid)
+        buffer_printf(out, ", process %u", options->pid);
+    vector_for_each(tid, &options->tids)
+        buffer_printf(out, ", thread %u", *tid);
+    if (options->focus.patterns.size)
+        text_put(out, ", under --focus");
     if (options->range.from_ns)
         buffer_printf(out, ", from %s", bound(capture, options, options->range.from_ns).text);
     if (options->range.to_ns)

@@ -32,7 +32,7 @@ void describe_session(const struct capture *capture, struct buffer *out);
 /* Appends ", from 2026-03-14 12:03:00", unless the capture has no wall-clock time. */
 void describe_start(const struct capture *capture, struct buffer *out);
 
-/* Appends the part that is chosen by time and by span, such as ", from 2 s, in the slowest 1%". */
+/* Appends the part that the options choose, such as ", process 12, from 2 s". */
 void describe_part(const struct capture *capture, const struct view_options *options,
                    struct buffer *out);
 

@@ -42,18 +42,6 @@ static void print_selection(struct printer *printer, const struct profile *profi
     const struct view_options *view = profile->view.options;
     print_format(printer, STYLE_PLAIN, ", %s frames",
                  frame_level_names[view_level(&profile->view)]);
-    if (view->host)
-        print_format(printer, STYLE_PLAIN, ", host %s", view->host);
-    if (view->cgroup)
-        print_format(printer, STYLE_PLAIN, ", cgroup %s", view->cgroup);
-    if (view->rank)
-        print_format(printer, STYLE_PLAIN, ", rank %u", view->rank - 1);
-    if (view->pid)
-        print_format(printer, STYLE_PLAIN, ", process %u", view->pid);
-    vector_for_each(tid, &view->tids)
-        print_format(printer, STYLE_PLAIN, ", thread %u", *tid);
-    if (view->focus.patterns.size)
-        print_format(printer, STYLE_PLAIN, ", under --focus");
     cleanup(buffer_deinit) struct buffer part = {0};
     describe_part(profile->view.capture, view, &part);
     print_text(printer, STYLE_PLAIN, buffer_str(&part), 0);

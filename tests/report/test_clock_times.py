@@ -60,6 +60,13 @@ def test_explain_speaks_only_of_the_chosen_time(pyweft):
     assert "Mostly CPU: in 1.00 s, threads ran for 1.00 s\n" in text
 
 
+@pytest.mark.parametrize("view", ["report", "report --waits", "explain", "export -f flamegraph"])
+def test_a_heading_names_the_chosen_process(pyweft, view):
+    synthetic.small_program().save(pyweft)
+    pid = pyweft.capture().info()["processes"][0]["pid"]
+    assert f", process {pid}" in pyweft.output(*view.split(), "--pid", pid)
+
+
 def test_merge_takes_the_captures_of_a_time(pyweft, report):
     words = ["merge", "profiles", "--from", "23:59:30", "--for", "1m"]
     assert pyweft.run(*words, env=environment(TZ="XXX-1:45")).returncode == 0

@@ -79,7 +79,7 @@ static void put_overview(struct page *page)
     describe_session(view->capture, &page->scratch);
     describe_start(view->capture, &page->scratch);
     put_scratch(page, "session");
-    describe_part(view->capture, chosen, &page->scratch);
+    describe_part(view->capture, view->options, &page->scratch);
     put_scratch(page, "part");
     json_bool(json, "traced", view->shows_calls);
     json_string(json, "level",

@@ -173,6 +173,8 @@ def test_bad_merges(pyweft):
     for other, text in (("a.weft", "repeats"), ("text", "not a pyweft"), ("none", "cannot read")):
         assert text in error_line(pyweft.run("merge", "a.weft", other), 1)
     assert not (pyweft.directory / "merged.weft").exists()
+    for command in ("merge", "import"):
+        assert "writes a capture" in error_line(pyweft.run(command, "a.weft", "-o", "a.svg"), 2)
 
     whole = (pyweft.directory / "a.weft").read_bytes()
     (pyweft.directory / "cut.weft").write_bytes(whole[:-5])

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cli/files.h"
+#include "cli/flags/format.h"
 #include "cli/flags/symbol.h"
 #include "cli/parser.h"
 #include "report/summary.h"
@@ -34,6 +35,7 @@ static int run(const struct command *command, char **argv)
     char **operands = command_parse(command, argv, &settings);
     if (!operands[0])
         usage_error(command, "name the profile to import");
+    refuse_export_name(command, settings.output);
     struct error *error = import(operands[0], &settings);
     vector_deinit(&settings.naming.debug_directories);
     return command_finish(error);

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text/units.h"
 #include "cli/files.h"
+#include "cli/flags/format.h"
 #include "cli/flags/view.h"
 #include "cli/inputs.h"
 #include "cli/parser.h"
@@ -39,6 +40,7 @@ static int run(const struct command *command, char **argv)
     char **paths = command_parse(command, argv, &settings);
     if (!*paths)
         usage_error(command, "name the captures to merge");
+    refuse_export_name(command, settings.output);
     log_set_level(settings.quiet ? LOG_WARNING : LOG_INFO);
     return command_finish(write_merged(paths, &settings.clock, settings.output));
 }

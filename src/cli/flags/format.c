@@ -37,3 +37,12 @@ const struct export_format *choose_export_format(const struct command *command, 
         usage_error(command, "%s is a directory, which only 'pyweft export' writes", format->name);
     return format;
 }
+
+void refuse_export_name(const struct command *command, const char *path)
+{
+    if (export_format_by_path(path) || names_a_foreign_format(path))
+        usage_error(command,
+                    "%s writes a capture: name it FILE.weft, and then run 'pyweft export FILE.weft "
+                    "-o %s'",
+                    command->name, path);
+}

@@ -50,7 +50,10 @@ def operators():
 def estimates_in_child():
     if not os.fork():
         for _ in range(5):
-            small_objects()
+            objects = small_objects()
+            kept.append(objects)  # so few brief blocks would be thinned out to next to none
+            for i in range(len(objects)):
+                objects[i] = None
         native.alternate(200)
         os._exit(0)
     os.wait()

@@ -120,7 +120,8 @@ enum {
 
 struct python_code {
     uint64_t id;
-    int64_t first_line;
+    int32_t first_line;
+    uint32_t minor; /* of CPython. A child's code can arrive before its interpreter is found. */
     struct python_span parts[CODE_PART_COUNT];
 };
 

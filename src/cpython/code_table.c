@@ -56,7 +56,7 @@ static void put_text(struct buffer *out, const struct buffer *characters, uint32
         text_put(out, "...");
 }
 
-void code_table_add(struct code_table *table, unsigned minor, const struct python_code *code,
+void code_table_add(struct code_table *table, const struct python_code *code,
                     const struct buffer contents[CODE_PART_COUNT])
 {
     if (!code_table_wants(table, code->id))
@@ -73,7 +73,7 @@ void code_table_add(struct code_table *table, unsigned minor, const struct pytho
     }
 
     struct code *added = xreallocarray(block.data, block.size, 1);
-    *added = (struct code){.minor = minor, .first_line = code->first_line};
+    *added = (struct code){.minor = code->minor, .first_line = code->first_line};
     for (size_t part = 0, start = sizeof *added; part < CODE_PART_COUNT; start = ends[part++])
         added->parts[part] = (struct str){(const char *)added + start, ends[part] - start};
     map_put_pointer(&table->current, code->id, added);

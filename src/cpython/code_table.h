@@ -18,7 +18,7 @@ struct code_table {
 void code_table_deinit(struct code_table *table);
 
 /* `contents` are the bytes that the spans of `code` point at. */
-void code_table_add(struct code_table *table, unsigned minor, const struct python_code *code,
+void code_table_add(struct code_table *table, const struct python_code *code,
                     const struct buffer contents[CODE_PART_COUNT]);
 
 bool code_table_has(const struct code_table *table, uint64_t id);

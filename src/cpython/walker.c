@@ -113,7 +113,7 @@ abi_inline void walk_describe_code(struct python_walk *walk)
             return;
         walk->steps += walker->contents[part].size / CODE_BYTES_PER_STEP;
     }
-    code_table_add(walker->codes, walk->process.layout.minor, &walk->code, walker->contents);
+    code_table_add(walker->codes, &walk->code, walker->contents);
 }
 
 struct walker *walker_create(void)

@@ -6,7 +6,7 @@
 static void run(struct cursor input)
 {
     unsigned minor = 8 + cursor_u8(&input) % 8;
-    struct python_code code = {.id = 1, .first_line = (int32_t)cursor_le(&input, 4)};
+    struct python_code code = {1, (int32_t)cursor_le(&input, 4), .minor = minor};
     struct buffer contents[CODE_PART_COUNT];
     for (int part = 0; part < CODE_PART_COUNT; part++) {
         uint8_t shape = cursor_u8(&input);
@@ -15,7 +15,7 @@ static void run(struct cursor input)
         contents[part] = (struct buffer){(uint8_t *)cursor_take(&input, size), size, size};
     }
     cleanup(code_table_deinit) struct code_table table = {0};
-    code_table_add(&table, minor, &code, contents);
+    code_table_add(&table, &code, contents);
     struct str kept = code_table_part(&table, code.id, CODE_LINES);
     assert(str_equal(kept,
                      (struct str){(char *)contents[CODE_LINES].data, contents[CODE_LINES].size}));

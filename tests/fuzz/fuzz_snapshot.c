@@ -49,9 +49,9 @@ static struct process *the_process(void)
     jit->is_anonymous = true;
     address_space_map(&process.space, jit, JIT_START, JIT_START + 0x100, 0);
 
-    struct python_code code = {CODE_ID, 1, {{.width = 1}, {.width = 1}, {.width = 1}}};
+    struct python_code code = {CODE_ID, 1, 11, {{.width = 1}, {.width = 1}, {.width = 1}}};
     struct buffer part = {(uint8_t *)"ab", 2, 2};
-    code_table_add(&process.codes, 11, &code, (struct buffer[]){part, part, part});
+    code_table_add(&process.codes, &code, (struct buffer[]){part, part, part});
     return &process;
 }
 

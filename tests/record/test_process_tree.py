@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import on_backends, on_pythons, workload
+from support import line_of, on_backends, on_pythons, workload
 from support.interpreters import SPREAD
 from support.steady import STEADY, in_spin
 
@@ -24,6 +24,14 @@ def test_every_forked_child(record, python):
     assert len(children) == 10
     versions = {row["pid"]: row["python_version"] for row in capture.info()["processes"]}
     assert {versions[pid] for pid in children} == {python.release}
+
+
+@on_backends("in-process")
+def test_lines_of_children_that_a_scan_finds_before_they_get_a_cpu(record, python):
+    bursts = workload("fork_bursts")
+    samples = record(python, bursts).samples().within("spin")
+    callers = [("<module>", line_of(bursts, "   child()")), ("child", line_of(bursts, "   spin("))]
+    samples.assert_all(lambda sample: sample.lines[:2] == callers)
 
 
 @on_pythons(*SPREAD, "3.12-shared")

@@ -188,6 +188,7 @@ abi_inline bool walk_identify_code(struct python_walk *walk, uint64_t address)
     walk->steps += 2;
 
     if (!walk_knows_code(walk, code->id)) {
+        code->minor = walk->process.layout.minor;
         abi_rolled
         for (uint64_t part = 0; part < CODE_PART_COUNT; part++)
             walk_find_span(walk, &code->parts[part], part != CODE_LINES);

@@ -171,7 +171,7 @@ static void on_code(struct bpf_records *records, struct process *process,
                               part, &contents[part]))
             return;
     }
-    code_table_add(&process->codes, python->layout.minor, &code, contents);
+    code_table_add(&process->codes, &code, contents);
 }
 
 /* For the collection whose record comes next. */

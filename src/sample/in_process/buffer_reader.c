@@ -49,8 +49,7 @@ static void read_code(struct buffer_reader *reader, struct cursor body, struct p
         reader->code_parts[part].size = 0;
         buffer_put(&reader->code_parts[part], bytes, span->size);
     }
-    code_table_add(&process->codes, process->interpreter.process.layout.minor, &code,
-                   reader->code_parts);
+    code_table_add(&process->codes, &code, reader->code_parts);
 }
 
 static void read_entries(struct buffer_reader *reader, struct cursor body)

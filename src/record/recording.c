@@ -533,7 +533,7 @@ struct error *recording_run(struct recording *recording)
     int fd = recording->output->fd;
     if (recording->trace || fstat(fd, &status) < 0 ||
         !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return record_to(recording, fd) ?: capture_output_check(recording->output);
+        return record_to(recording, fd);
     struct relay relay = {0};
     TRY(relay_start(&relay, fd));
     struct error *error = record_to(recording, relay.fd);

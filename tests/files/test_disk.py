@@ -189,12 +189,12 @@ def full_at_close(compiler):
 
 def test_an_output_that_fails_only_when_closed(pyweft, full_at_close, tmp_path):
     Synthetic().add([py("work")]).save(pyweft)
-    (tmp_path / "out").write_text("earlier 1\n")
+    (tmp_path / "out").write_text("an;earlier 1\n")
     (tmp_path / "full").touch()
     result = pyweft.run("export", "-f", "jsonl", "-o", "out", env=full_at_close)
     assert result.returncode == 1
     assert FULL in result.stderr
-    assert (tmp_path / "out").read_text() == "earlier 1\n"
+    assert (tmp_path / "out").read_text() == "an;earlier 1\n"
 
 
 def test_a_capture_that_fails_only_when_closed(pyweft, python, full_at_close, tmp_path):

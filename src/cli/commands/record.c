@@ -1,5 +1,6 @@
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "capture/write/output.h"
 #include "cli/files.h"
 #include "cli/flags/symbol.h"
 #include "cli/flags/view.h"
@@ -44,6 +45,7 @@ static struct error *record(const struct settings *settings, char **command_line
     if (*command_line)
         recording_outputs_settle(outputs, target->launch.pid);
     TRY(recording_run(&recording));
+    TRY(capture_output_check(recording.output));
     TRY(recording_add_symbols(&recording, &settings->naming));
     return recording_outputs_finish(outputs, &settings->view, settings->quiet);
 }

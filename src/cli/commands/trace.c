@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text/units.h"
+#include "capture/write/output.h"
 #include "cli/files.h"
 #include "cli/flags/filter.h"
 #include "cli/flags/native.h"
@@ -116,6 +117,7 @@ static struct error *trace(const struct settings *settings, char **command_line,
         recording_outputs_settle(outputs, target->launch.pid);
     recording.trace = session;
     TRY(recording_run(&recording));
+    TRY(capture_output_check(recording.output));
     trace_session_destroy(&session);
     TRY(recording_add_symbols(&recording, &settings->naming));
     TRY(recording_outputs_finish(outputs, &(struct view_options){0}, settings->quiet));

@@ -146,13 +146,33 @@ static bool may_hold_lock(const struct location *location, bool may_allocate)
            (may_allocate && exports(module, "malloc", &symbol));
 }
 
+/*
+ * A loop that polls a CPU clock is always stopped on its way out of that system call. This gives
+ * the number of frames that belong to the call, which hold no lock.
+ */
+static size_t count_clock_frames(const struct system_call *call, const struct native_stack *stack)
+{
+    if (call->number != SYS_clock_gettime || call->result != 0)
+        return 0;
+    size_t count = 0;
+    vector_for_each(frame, &stack->frames) {
+        const struct module *module = frame->location->module;
+        if (strcmp(module->path, "[vdso]") != 0)
+            return count + is_glibc(module);
+        count++;
+    }
+    return 0;
+}
+
 static bool is_safe(struct injector *injector, const struct system_call *call,
                     const struct native_stack *stack)
 {
     const struct native_frame *frames = stack->frames.data;
     bool waits = is_plain_wait(call);
-    size_t first = 0, count = stack->frames.size;
-    if (stack->loss || !count || (!waits && call->number != NOT_IN_A_CALL))
+    if (stack->loss)
+        return false;
+    size_t first = count_clock_frames(call, stack), count = stack->frames.size;
+    if (!waits && !first && call->number != NOT_IN_A_CALL)
         return false;
     while (waits && first < count && is_glibc(frames[first].location->module) &&
            !frames[first].location->rule.is_signal_frame)

@@ -53,6 +53,25 @@ def test_for_a_duration(attach, backend, python, target):
     assert_runs_on(target)
 
 
+POLLS_ITS_CLOCK = """
+import time
+print("ready", flush=True)
+last = 0
+while last <= (last := time.thread_time()): pass
+"""
+
+
+@on_backends("in-process")
+def test_a_loop_that_is_always_stopped_in_a_clock_read_takes_the_agent(attach, processes, python):
+    for _ in range(5):
+        target = processes.start_ready(python, "-c", POLLS_ITS_CLOCK)
+        capture = attach(target.pid, 0.1)
+        assert "from outside" not in capture.result.stderr
+        capture.samples("--frames", "all").assert_stacks(lambda s: "Py_RunMain" in s.names)
+        assert target.poll() is None
+        target.kill()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 def test_a_signal_ends_the_recording_and_not_the_target(pyweft, recorder, target, number):
     recorder.send_signal(number)

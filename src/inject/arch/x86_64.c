@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "inject/arch.h"
+#include "ptrace/restart.h"
 
 enum {
     /* What the kernel wants of a signal frame; see its arch/x86/include/uapi/asm/sigcontext.h. */
@@ -96,7 +97,7 @@ static void save_registers(const struct user_regs_struct *raw, bool may_interrup
         [REG_CSGSFS] = raw->cs | raw->ss << 48,
     };
     memcpy(saved->gregs, values, sizeof values);
-    if ((long)raw->orig_rax < 0)
+    if ((long)raw->orig_rax < 0 || !is_interruption((long)raw->rax))
         return;
     /* The kernel would have restarted the call on its way out, but knows nothing of it later. */
     if (may_interrupt && ((long)raw->rax == -EINTR || (long)raw->rax == -ERESTART_RESTARTBLOCK)) {

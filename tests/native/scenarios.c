@@ -103,22 +103,12 @@ FRAME void run_vdso(void)
 }
 
 /* Built with -fplt -fno-builtin, it spends much of its time in the stub of labs. */
-FRAME void run_plt(void)
-{
-    double end = cpu_seconds() + SECONDS;
-    while (cpu_seconds() < end) {
-        for (long i = 0; i < 100000; i++)
-            handled = labs(i);
-    }
-}
-
 static const struct {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
     {"plain", run_plain},       {"thread", run_thread}, {"signal", run_signal},
     {"altstack", run_altstack}, {"trap", run_trap},     {"vdso", run_vdso},
-    {"plt", run_plt},
 };
 
 int main(int argc, char **argv)

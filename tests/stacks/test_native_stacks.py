@@ -4,8 +4,6 @@ import subprocess
 
 import pytest
 
-from support.stacks import Sample
-
 
 @pytest.fixture
 def run_scenario(record, compiler):
@@ -58,22 +56,14 @@ def test_vdso(run_scenario):
     )
 
 
-def test_plt_stubs(run_scenario):
-    samples = run_scenario("plt", "-fplt", "-fno-builtin")
-    samples.assert_share(0.98, Sample.reaches_root)
-
-    def stub_of(sample):
-        return [frame for frame in sample.below("run_plt") if frame.module == "scenarios"]
-
-    in_stub = samples.within("run_plt").where(stub_of)
+def test_plt_stubs(record, compiler):
+    program = compiler.program("in_stub", "-fplt", "-fno-pie", "-no-pie", "-Wl,-z,lazy")
+    samples = record(program).samples("--frames", "all")
+    in_stub = samples.within("labs@plt")
     in_stub.assert_all(
-        lambda sample: (
-            sample.woven("scenarios")[:-1] == ["_start", "main", "run_plt"]
-            and all(
-                f.unnamed or f.name in ("labs@plt", "clock_gettime@plt") for f in stub_of(sample)
-            )
-        )
+        lambda s: s.reaches_root() and s.woven("in_stub")[:3] == ["_start", "main", "labs@plt"]
     )
+    assert in_stub.seconds > 0.9 * samples.seconds
 
 
 def test_an_address_without_a_symbol_never_takes_a_neighbours_name(record, compiler, tmp_path):

@@ -15,7 +15,7 @@ SECONDS, RATE = 1.5, 3000
 
 
 def is_in_the_interpreter(sample):
-    """Or in the kernel on its behalf: a twentieth of the time goes to page faults."""
+    """Or in the kernel on its behalf."""
     leaf = next(frame for frame in reversed(sample.frames) if frame.kind != "kernel")
     return leaf.kind == "python" or (leaf.module or "").startswith(("python", "libpython"))
 

@@ -5,7 +5,9 @@ import random
 from common import duration, repeat_for
 
 chance = random.Random(1)
-TEXTS = [repr(chance.random() * 1e5) for _ in range(20000)]
+# More would map and unmap an arena at each turn, and in a virtual machine a page fault can stall
+# for a time that no two samplers count alike.
+TEXTS = [repr(chance.random() * 1e5) for _ in range(1000)]
 
 
 def parse():

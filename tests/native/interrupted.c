@@ -51,7 +51,7 @@ static void interrupt(int calls, const int data[2], int answers, int rounds)
 
 int main(int argc, char **argv)
 {
-    int rounds = atoi(argv[1]), restarted = 0, data[2], answers[2];
+    int rounds = (int)strtol(argv[1], NULL, 10), restarted = 0, data[2], answers[2];
     int calls = open("/proc/thread-self/syscall", O_RDONLY);
     pthread_t thread;
     if (pipe(data) < 0 || pipe(answers) < 0)

@@ -8,4 +8,4 @@ from support.interpreters import INSTALLED
 def test_every_stack_is_whole_and_possible(pyweft_path, processes, python):
     result = processes.run(pyweft_path.parent / "tests/unit/test_every_instruction", python)
     assert result.returncode == 0, result.stderr
-    assert "[  PASSED  ] 1 test(s)." in result.stdout + result.stderr
+    assert "[  PASSED  ] 2 test(s)." in result.stdout + result.stderr

@@ -64,12 +64,12 @@ static bool is_cpythons_own_view(unsigned minor, const char *text)
 }
 
 /* Returns it stopped at its first SIGUSR1. */
-static pid_t start_python(void)
+static pid_t start_python(const char *source)
 {
     pid_t pid = fork();
     if (pid == 0) {
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-        execl(python, python, "-c", program, NULL);
+        execl(python, python, "-c", source, NULL);
         _exit(127);
     }
     int status;
@@ -91,14 +91,14 @@ static void step_through(struct recorder *recorder, pid_t pid, struct map *stack
         recorder_copy(recorder, &stopped.registers);
         map_put(stacks, recorder_decode(recorder).stack, stopped.registers.value[REGISTER_PC]);
         assert_int_equal(ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL), 0);
-        assert_int_equal(waitpid(pid, &status, 0), pid);
+        assert_int_equal(waitpid(pid, &status, __WALL), pid);
     } while (WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP);
     assert_int_equal(WSTOPSIG(status), SIGUSR1);
 }
 
 TEST(every_stack_is_whole_and_possible)
 {
-    pid_t pid = start_python();
+    pid_t pid = start_python(program);
     cleanup(recorder_deinit) struct recorder recorder;
     cleanup(map_deinit) struct map stacks = {0};
     recorder_init(&recorder, pid);
@@ -129,10 +129,50 @@ TEST(every_stack_is_whole_and_possible)
         assert_int_not_equal(seen[i], 0);
 }
 
+/* The first thread has far more to do than the second, which is stepped through. */
+static const char host[] = "import ctypes, signal\n"
+                           "def guest(): signal.raise_signal(signal.SIGUSR1)\n"
+                           "libc, thread = ctypes.CDLL(None), ctypes.c_void_p()\n"
+                           "start = ctypes.CFUNCTYPE(None)(guest)\n"
+                           "idle = ctypes.CFUNCTYPE(None)(int)\n"
+                           "libc.pthread_create(ctypes.byref(thread), None, idle, None)\n"
+                           "libc.pthread_join(thread, None)\n"
+                           "signal.raise_signal(signal.SIGUSR1)\n"
+                           "libc.pthread_create(ctypes.byref(thread), None, start, None)\n"
+                           "libc.pthread_join(thread, None)\n";
+
+/* No walk on the way may conclude for good that the thread has no state. */
+TEST(a_native_thread_is_found_once_it_has_made_its_state)
+{
+    pid_t pid = start_python(host);
+    unsigned long tid = 0;
+    ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL | PTRACE_O_TRACECLONE);
+    ptrace(PTRACE_CONT, pid, NULL, NULL);
+    assert_int_equal(waitpid(pid, NULL, 0), pid);
+    assert_int_equal(ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid), 0);
+    assert_int_equal(waitpid((pid_t)tid, NULL, __WALL), tid);
+    ptrace(PTRACE_CONT, pid, NULL, NULL);
+
+    cleanup(recorder_deinit) struct recorder recorder;
+    cleanup(map_deinit) struct map stacks = {0};
+    recorder_init(&recorder, pid);
+    step_through(&recorder, (pid_t)tid, &stacks);
+    stack_id last = recorder_decode(&recorder).stack;
+    recorder_finish(&recorder);
+    kill(pid, SIGKILL);
+    while (waitpid(-1, NULL, __WALL) > 0)
+        continue;
+    auto_free char *text = recorder_stack(&recorder, last, 1 << FRAME_PYTHON);
+    assert_string_equal(text, "guest");
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)
         python = argv[1];
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_stack_is_whole_and_possible)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_stack_is_whole_and_possible),
+        cmocka_unit_test(a_native_thread_is_found_once_it_has_made_its_state),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,8 +30,10 @@ abi_inline bool walk_state_is_ours(struct python_walk *walk)
 abi_inline bool walk_state_has_frames(struct python_walk *walk, uint64_t state)
 {
     const struct python_layout *layout = &walk->process.layout;
-    if (!layout->thread_frame)
-        return HEAD_U64(walk, thread_head, thread_cframe) != state + layout->thread_root_cframe;
+    if (!layout->thread_frame) { /* 3.11 lists a state before it has a CFrame or a thread */
+        uint64_t cframe = HEAD_U64(walk, thread_head, thread_cframe);
+        return cframe && cframe != state + layout->thread_root_cframe;
+    }
     uint64_t frame = HEAD_U64(walk, thread_head, thread_frame);
     return frame &&
            !(layout->thread_base_frame && frame == HEAD_U64(walk, thread_head, thread_base_frame));

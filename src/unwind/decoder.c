@@ -18,6 +18,7 @@ struct decoder {
     enum loss_cause loss;
     struct module *jit;
     bool is_new_jit;
+    bool has_state;     /* the walk found a thread state */
     bool is_under_eval; /* only the way into JIT code has come since the last eval call */
     const struct python_entry *running; /* the innermost frame of that call, or NULL */
     const struct decode_context *context;
@@ -188,7 +189,7 @@ static void add_native(struct decoder *decoder, size_t *next, size_t last, bool 
         decoder->is_under_eval =
             frame->is_eval || (decoder->is_under_eval && frame->location->leads_to_jit);
         if (frame->is_eval && !(last_has_group && *next == last) &&
-            !may_lack_frames(&decoder->native, *next))
+            !(decoder->has_state && may_lack_frames(&decoder->native, *next)))
             add_gap(decoder, LOSS_PYTHON_NOT_FOUND);
     }
 }
@@ -197,6 +198,7 @@ static void add_user_frames(struct decoder *decoder, const struct snapshot *snap
 {
     const struct weave_group *groups = decoder->weave.groups.data;
     size_t left = decoder->weave.groups.size, next = decoder->native.frames.size;
+    decoder->has_state = snapshot->python_count > 0;
     for (; left && groups[left - 1].native == WEAVE_OUTSIDE; left--)
         add_python(decoder, snapshot, &groups[left - 1]);
     if (decoder->native.loss)

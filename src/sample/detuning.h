@@ -1,7 +1,8 @@
 /*
  * A perf clock has no jitter, so it would stay in step with a loop of its own period. The delay of
- * a sample can even pull a loop of nearly that period into step. So the period is now and then made
- * a few percent longer, and the next time as much shorter.
+ * a sample can even pull a loop of nearly that period into step, and the more so where a deep stack
+ * makes some samples slower than others. So the period is often made longer by a random part, and
+ * the next time as much shorter. That part must be large beside the delay.
  */
 #pragma once
 
@@ -14,7 +15,8 @@ struct detuning {
     uint64_t tick_ns;   /* what each of its ticks then stands for */
 };
 
-/* How long a clock keeps one period. */
+/* The least time for which a clock keeps one period. */
 uint64_t detuning_interval(uint64_t period_ns);
 
-void detuning_advance(struct detuning *detuning, uint64_t period_ns);
+/* `steady_ns` is how long the last period was kept. */
+void detuning_advance(struct detuning *detuning, uint64_t period_ns, uint64_t steady_ns);

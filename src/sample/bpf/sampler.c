@@ -27,6 +27,7 @@ enum {
     /* After an exec, the dynamic loader maps libpython within about this long. */
     LOADING_NS = 30 * NS_PER_MS,
     SHORTEST_LOOK_NS = 500 * NS_PER_US,
+    DETUNING_NS_PER_CPU = NS_PER_MS, /* a new period interrupts each CPU, and waits for it */
 };
 
 #define PAUSED_PERIOD_NS (3600 * NS_PER_S)
@@ -41,7 +42,7 @@ struct bpf_sampler {
     struct ring_buffer *ring;
     struct sampler_counters counted;
     uint64_t next_round_ns, next_renewal_ns, batch_end_ns;
-    uint64_t next_detuning_ns;
+    uint64_t detuned_ns;
     struct detuning detuning;
     uint64_t urgent_ns; /* the last time that the target had to be read promptly */
     struct ring_event last_exec;
@@ -139,10 +140,14 @@ static void renew_clocks(struct bpf_sampler *self, uint64_t now_ns)
 
 static void detune_clocks(struct bpf_sampler *self, uint64_t now_ns)
 {
-    detuning_advance(&self->detuning, self->base.options.period_ns);
+    uint64_t period_ns = self->base.options.period_ns, steady_ns = now_ns - self->detuned_ns;
+    if (now_ns < self->detuned_ns + MAX(detuning_interval(period_ns),
+                                        self->clocks.clocks.size * DETUNING_NS_PER_CPU))
+        return;
+    detuning_advance(&self->detuning, period_ns, steady_ns);
     cpu_clocks_set_period(&self->clocks, self->detuning.period_ns);
     sampler_object_set_tick(&self->object, self->detuning.tick_ns);
-    self->next_detuning_ns = now_ns + detuning_interval(self->base.options.period_ns);
+    self->detuned_ns = now_ns;
 }
 
 /* False if there is more. */
@@ -189,7 +194,7 @@ static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld
         return now_ns;
     if (now_ns >= self->next_renewal_ns)
         renew_clocks(self, now_ns);
-    if (now_ns >= self->next_detuning_ns && !sampler->registry->is_paused)
+    if (!sampler->registry->is_paused)
         detune_clocks(self, now_ns);
     uint64_t interval = round_interval(self, now_ns);
     /* A round that was planned while all was calm comes at once when it no longer is. */
@@ -301,7 +306,7 @@ static void set_paused(struct source *source, bool paused)
         vector_for_each(thread, &sampler->registry->threads)
             bpf_waits_follow(&self->records.waits, *thread, true, now);
         sampler_object_set_tick(&self->object, sampler->options.period_ns);
-        self->next_detuning_ns = now + detuning_interval(self->base.options.period_ns);
+        self->detuned_ns = now;
         sampler_object_set_paused(&self->object, false);
     }
     /* The timers cannot be turned off, as they also report the mappings. */
@@ -337,7 +342,7 @@ static struct error *start(struct bpf_sampler *self)
     self->base.outside.has_mapping_events = true;
     self->urgent_ns = clock_now();
     self->next_renewal_ns = self->urgent_ns + RENEWAL_INTERVAL_NS;
-    self->next_detuning_ns = self->urgent_ns + detuning_interval(self->base.options.period_ns);
+    self->detuned_ns = self->urgent_ns;
     if (options->samples_faults)
         TRY(fault_events_open(&self->faults, self->object.fault_program));
     return cpu_clocks_open(&self->clocks, self->object.tick_program, options->period_ns);

@@ -151,9 +151,9 @@ static void rest_if_switching(struct perf_clock *clock, const struct ledger *led
 static void detune(struct linked_thread *thread, struct perf_clock *clock, uint64_t period_ns,
                    uint64_t signals)
 {
-    if (clock->fd >= 0 &&
-        signals - clock->detuned_signals >= detuning_interval(period_ns) / period_ns) {
-        detuning_advance(&clock->detuning, period_ns);
+    uint64_t steady_ns = MIN(signals - clock->detuned_signals, UINT16_MAX) * period_ns;
+    if (clock->fd >= 0 && steady_ns >= detuning_interval(period_ns)) {
+        detuning_advance(&clock->detuning, period_ns, steady_ns);
         ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &clock->detuning.period_ns);
         clock->detuned_signals = signals;
     }

@@ -6,6 +6,7 @@ enum {
     NODE_LIMIT = 64, /* enough for some hundred variables */
     NODE_WIDTH = 32, /* words */
     PARENT_LIMIT = 64,
+    READ_ATTEMPTS = 3,
     LABELS_LIMIT = 16 << 10,
 };
 
@@ -69,11 +70,16 @@ void span_read_labels(struct suspended_reader *reader, uint64_t span, struct spa
 uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context,
                              struct span_bounds bounds, struct buffer *labels)
 {
-    suspended_reader_begin(reader);
-    uint64_t span = span_in_context(reader, context);
-    span_read_labels(reader, span, bounds, labels);
-    if (span && recheck_holds(&reader->recheck, reader->objects.memory))
-        return span;
-    labels->size = 0;
+    /* A span that ends while it is read was still open at the sample. */
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        suspended_reader_begin(reader);
+        uint64_t span = span_in_context(reader, context);
+        span_read_labels(reader, span, bounds, labels);
+        if (span && recheck_holds(&reader->recheck, reader->objects.memory))
+            return span;
+        labels->size = 0;
+        if (!span)
+            break;
+    }
     return 0;
 }

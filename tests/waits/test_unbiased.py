@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import on_backends, on_pythons, workload
+from support import WORKLOADS, on_backends, on_pythons, workload
 from support.processes import environment
 
 
@@ -57,6 +57,28 @@ def test_nonblocking_keeps_the_cpu_time_of_threads_that_it_never_sees(pyweft, py
     others = samples.where(lambda sample: sample.tid != sample.pid)
     assert others.weight_ns == pytest.approx(capture.told("others"), rel=0.05)
     assert samples.weight_ns - others.weight_ns == pytest.approx(capture.told("main"), rel=0.05)
+
+
+LAST_THREAD_UNSEEN = """
+import os, signal, threading, time
+from common import spin, tell
+def run():
+    thread = threading.Thread(target=spin, args=[0.3])
+    thread.start(); thread.join(); time.sleep(0.2)
+run()
+os.kill(os.getppid(), signal.SIGSTOP)
+run()
+os.kill(os.getppid(), signal.SIGCONT)
+tell(others=time.process_time_ns() - time.thread_time_ns())
+"""
+
+
+def test_nonblocking_keeps_that_of_the_last_thread_too(pyweft, python):
+    options = ["--backend", "ptrace", "--nonblocking"]
+    variables = environment(PYTHONPATH=WORKLOADS)
+    capture = pyweft.record(python, "-c", LAST_THREAD_UNSEEN, options=options, env=variables)
+    others = capture.samples().where(lambda sample: sample.tid != sample.pid)
+    assert others.weight_ns == pytest.approx(capture.told("others"), rel=0.05)
 
 
 @pytest.mark.parametrize("kind", ["threads", "children"])

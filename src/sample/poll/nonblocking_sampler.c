@@ -27,6 +27,7 @@ struct ended_threads {
     bool is_known;
     int64_t counted_ns; /* the part of that clock that is accounted for, and no live thread's */
     uint64_t shared_ns; /* when the rest was last shared out */
+    struct capture_sample example; /* of the last such thread that had one */
 };
 
 static struct ended_threads *ended_of(struct process *process)
@@ -66,6 +67,19 @@ static void share_ended_time(struct process *process)
     ended_of(process)->shared_ns = clock_now();
 }
 
+/* No later thread will end and take the time of those that no scan has seen since the last. */
+static void write_unseen_time(struct thread *first)
+{
+    struct ended_threads *ended = ended_of(first->process);
+    cleanup(pid_list_deinit) pid_list gone = {0};
+    int64_t unseen_ns = read_other_time(first->process, &gone) - ended->counted_ns;
+    if (gone.size || unseen_ns <= 0)
+        return;
+    write_estimate(thread_tracker(first), ended->example, ended->example.time_ns,
+                   (uint64_t)unseen_ns);
+    ended->counted_ns += unseen_ns;
+}
+
 static uint64_t finish_thread(struct thread *thread)
 {
     struct ended_threads *ended = ended_of(thread->process);
@@ -73,8 +87,12 @@ static uint64_t finish_thread(struct thread *thread)
     if (!procfs_status(thread->tid, &status)) {
         if (ended->is_known && clock_now() > ended->shared_ns + SAME_SCAN_NS)
             share_ended_time(thread->process);
+        if (history_of(thread)->last_running.thread)
+            ended->example = history_of(thread)->last_running;
     } else if (status.state == 'Z') {
         poller_settle_ended(thread);
+        if (ended->is_known && ended->example.thread && thread->process->threads.size == 1)
+            write_unseen_time(thread);
     }
     ended->counted_ns += (int64_t)ledger_of(thread)->settled.run_ns;
     return clock_now();

@@ -1,6 +1,5 @@
 #include "ptrace/sleeper.h"
 
-#include <sched.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -11,6 +10,7 @@
 #include "ptrace/timeout.h"
 #include "ptrace/transfer.h"
 #include "target/proc/blocked_call.h"
+#include "target/proc/last_run.h"
 #include "target/proc/maps.h"
 #include "target/proc/procfs.h"
 
@@ -134,49 +134,13 @@ bool sleeper_is_unmoved(const struct sleeper *sleeper)
     return sleeper_read(sleeper->tid, &now) && count_sleeps(sleeper->tid) == sleeper->sleeps;
 }
 
-/* -1 if that is unknown. */
-static int last_cpu(pid_t tid)
-{
-    enum {
-        FIELDS_AFTER_NAME = 37
-    };
-    cleanup(buffer_deinit) struct buffer text = {0};
-    auto_free char *file = xasprintf("task/%d/stat", tid);
-    const char *at = procfs_read(tid, file, &text) ? strrchr(buffer_str(&text).data, ')') : NULL;
-    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
-        at = strchr(at + 1, ' ');
-    return at ? (int)strtol(at, NULL, 10) : -1;
-}
-
-/* When the thread last ran, by the scheduler's clock of its CPU; or 0. */
-static uint64_t last_run_ns(pid_t tid)
-{
-    return (uint64_t)(read_figure(tid, "sched", "\nse.exec_start") * NS_PER_MS);
-}
-
-/*
- * The scheduler's clock leaves out interrupts and stolen time, so each CPU's is different, and
- * pyweft moves to the sleeper's CPU to read it. What it leaves out makes the wait seem shorter, so
- * a timeout never comes early.
- */
+/* The wait may seem shorter than it is, but never longer, so a timeout never comes early. */
 void sleeper_time_wait(struct sleeper *sleeper)
 {
     if (!sleeper->is_hidden &&
         (!timeout_read(sleeper->tid, &sleeper->call) || !is_in_libc(sleeper->tid, sleeper->pc)))
         return;
-    uint64_t slept_ns = 0, began_ns = last_run_ns(sleeper->tid);
-    int cpu = last_cpu(sleeper->tid);
-    cpu_set_t own, one;
-    CPU_ZERO(&one);
-    CPU_SET((size_t)cpu, &one);
-    if (began_ns && sched_getaffinity(0, sizeof own, &own) == 0 &&
-        sched_setaffinity(0, sizeof one, &one) == 0) {
-        clock_read(CLOCK_THREAD_CPUTIME_ID); /* brings the scheduler's figures up to date */
-        slept_ns = last_run_ns(gettid());
-        slept_ns -= MIN(began_ns, slept_ns);
-        sched_setaffinity(0, sizeof own, &own);
-    }
-    sleeper->since_ns = clock_now() - slept_ns;
+    sleeper->since_ns = thread_last_ran_ns(sleeper->tid);
 }
 
 void sleeper_deduct_wait(const struct sleeper *sleeper, struct stopped_thread *stopped)

@@ -112,13 +112,15 @@ def test_a_descriptor_that_is_reused_keeps_to_its_peer(record, python):
 @on_pythons(*SPREAD)
 def test_a_descriptor_that_was_reused_before_the_attach_is_not_named(attach, processes, python):
     target = processes.start(python, PEERS, "orphaned")
-    peer = target.stdout.readline().strip()
+    peer, pipe = target.stdout.readline().strip().split(",")
     assert target.stdout.readline() == "ready\n"
     times = named_time(attach(target.pid, 0.3))
     names = {name.rpartition(".")[2]: set(each) for name, each in times.items() if name}
-    orphans = ("in_recv", "in_poll", "in_unix", "in_tls", "in_pipe")
+    orphans = ("in_recv", "in_poll", "in_unix", "in_tls", "in_pipe", "in_file")
+    orphans += ("in_renewed_pipe", "in_raw_socket", "in_select")
     assert {each: names[each] for each in orphans} == {each: {None} for each in orphans}
-    assert names["intact"] == {peer}
+    assert names["intact"] == names["intact_raw"] == {peer}
+    assert names["intact_pipe"] == {pipe}
 
     target = processes.start_ready(python, PEERS, "abandoned")
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 1, "one thread is left")

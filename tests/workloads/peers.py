@@ -195,7 +195,9 @@ def orphaned():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     secure = context.wrap_socket(connect(old), server_hostname="a", do_handshake_on_connect=False)
     plain, timed, local, kept = connect(old), connect(old, 600), connect(unix), connect(old)
-    pipe = os.pipe()[0]
+    pipe, other_pipe, renewed_pipe, kept_pipe = (os.pipe()[0] for _ in range(4))
+    file = open(os.pipe()[0], "rb", buffering=0)  # noqa: SIM115
+    raw, polled, kept_raw = (connect(old).detach() for _ in range(3))
 
     def in_recv():
         plain.recv(1)
@@ -215,17 +217,42 @@ def orphaned():
     def intact():
         kept.recv(1)
 
-    for function in (in_recv, in_poll, in_unix, in_tls, in_pipe, intact):
+    def in_file():
+        file.read(1)
+
+    def in_renewed_pipe():
+        os.read(renewed_pipe, 1)
+
+    def in_raw_socket():
+        os.read(raw, 1)
+
+    def in_select():
+        select.select([polled, kept_raw], [], [])
+
+    def intact_pipe():
+        os.read(kept_pipe, 1)
+
+    def intact_raw():
+        os.read(kept_raw, 1)
+
+    functions = [in_recv, in_poll, in_unix, in_tls, in_pipe, in_file, in_renewed_pipe]
+    for function in (*functions, in_raw_socket, in_select, intact, intact_pipe, intact_raw):
         thread = threading.Thread(target=function, daemon=True)
         thread.start()
         await_descriptor_call(thread.native_id)
+    time.sleep(0.5)  # the scheduler's clock stands still while the host takes the CPU away
     other = connect(new)
     for each in (plain, timed, local, secure):
         number = each.fileno()
         each.close()
         os.dup2(other.fileno(), number)
-    os.dup2(other.fileno(), pipe)
-    print(name_of(old), flush=True)
+    for number in (pipe, raw, polled):
+        os.dup2(other.fileno(), number)
+    number = file.fileno()
+    file.close()
+    os.dup2(other_pipe, number)
+    os.dup2(os.pipe()[0], renewed_pipe)
+    print(f"{name_of(old)},pipe {os.fstat(kept_pipe).st_ino}", flush=True)
     await_profiler()
     threading.Event().wait()
 
@@ -250,7 +277,7 @@ def await_descriptor_call(tid):
     while True:
         time.sleep(0.01)
         with open(f"/proc/self/task/{tid}/wchan") as file:
-            if re.search("wait_woken|sk_wait|poll|unix|pipe", file.read()):
+            if re.search("wait_woken|sk_wait|poll|select|unix|pipe", file.read()):
                 return
 
 

@@ -3,8 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "cpython/layout.h"
 #include "cpython/object.h"
+#include "sample/waits/names.h"
+#include "target/proc/last_run.h"
 #include "target/proc/procfs.h"
 
 enum {
@@ -13,6 +16,7 @@ enum {
     LOWEST_OBJECT = 1 << 16,
     BASE_LIMIT = 8,
     CLOSED = -1,
+    KERNEL_TICK_LIMIT_NS = 10 * NS_PER_MS, /* the times of files are only that exact */
 };
 
 /* By the kernel function that it sleeps in, which is "0" where the kernel has no symbols. */
@@ -24,13 +28,13 @@ static bool sleeps_on_pipe(const struct thread *thread)
            (strstr(function, "pipe_read") || strstr(function, "pipe_write"));
 }
 
-static bool is_live_socket(const struct objects *objects, uint64_t object)
+static bool is_live_owner(const struct objects *objects, uint64_t object)
 {
     struct object_type type;
     bool is_freed = !objects->python->free_threaded && !object_field(objects, object, 0);
     bool has_type = !is_freed && object_type_of(objects, object, &type);
     for (int i = 0; has_type && i < BASE_LIMIT; i++) {
-        if (strcmp(type.name, "_socket.socket") == 0)
+        if (strcmp(type.name, "_socket.socket") == 0 || strcmp(type.name, "_io.FileIO") == 0)
             return true;
         uint64_t base =
             object_field(objects, type.address, python_heap_layout(objects->python)->type_base);
@@ -40,10 +44,11 @@ static bool is_live_socket(const struct objects *objects, uint64_t object)
 }
 
 /*
- * The C frames of a socket's method have saved the object's address, and its first field is the
- * descriptor. A closed one may be left over from an earlier call, so an open one has the last word.
+ * The C frames of a socket's or a file's method have saved the object's address, and its first
+ * field is the descriptor. A closed one may be left over from an earlier call, so an open one has
+ * the last word.
  */
-static bool is_in_closed_socket(const struct thread *thread, const struct snapshot *snapshot,
+static bool is_in_closed_object(const struct thread *thread, const struct snapshot *snapshot,
                                 int fd)
 {
     struct objects objects = objects_of(&thread->process->interpreter, memory_of(thread->tid));
@@ -55,7 +60,7 @@ static bool is_in_closed_socket(const struct thread *thread, const struct snapsh
             snapshot_stack_at(snapshot, object))
             continue;
         int own_fd = (int)object_int_field(&objects, object, objects.layout->type + WORD_SIZE);
-        if ((own_fd != fd && own_fd != CLOSED) || !is_live_socket(&objects, object))
+        if ((own_fd != fd && own_fd != CLOSED) || !is_live_owner(&objects, object))
             continue;
         if (own_fd == fd)
             return false;
@@ -64,23 +69,37 @@ static bool is_in_closed_socket(const struct thread *thread, const struct snapsh
     return has_closed;
 }
 
-/* A thread that has ended since may have closed the descriptor of the first wait that is read. */
-static bool may_have_had_company(struct thread *thread, const struct schedule *schedule)
+/* Such a wait may have begun long ago, and a thread that has ended since may have closed its file.
+ */
+static bool is_first_wait(struct thread *thread, const struct schedule *schedule)
 {
     static const struct slot_type type = {sizeof(uint64_t), .is_permanent = true};
     uint64_t *first_switches = thread_slot(thread, &type);
     *first_switches = *first_switches ?: schedule->switches;
-    return *first_switches == schedule->switches || thread->process->known_threads.size > 1;
+    return *first_switches == schedule->switches;
+}
+
+static bool is_younger_than_wait(struct thread *thread, const struct blocked_call *call,
+                                 const struct descriptors *now)
+{
+    uint64_t since_ns =
+        descriptors_known_since_ns(sockets_of(thread->process), thread->tid, call, now);
+    return since_ns && since_ns > thread_last_ran_ns(thread->tid) + KERNEL_TICK_LIMIT_NS;
 }
 
 bool descriptor_is_replaced(struct thread *thread, const struct schedule *schedule,
                             const struct blocked_call *call, const struct snapshot *snapshot,
                             const struct descriptors *now)
 {
-    if (!may_have_had_company(thread, schedule) || now->count != 1 || now->use == USES_LOCK)
+    bool is_first = is_first_wait(thread, schedule);
+    if (!is_first && thread->process->known_threads.size == 1)
         return false;
-    if (now->use == USES_FIRST && sleeps_on_pipe(thread))
-        return !S_ISFIFO(now->list[0].mode);
+    if (is_first && is_younger_than_wait(thread, call, now))
+        return true;
+    if (now->count != 1 || now->use == USES_LOCK)
+        return false;
+    if (now->use == USES_FIRST && !S_ISFIFO(now->list[0].mode) && sleeps_on_pipe(thread))
+        return true;
     return thread->process->interpreter.process.runtime &&
-           is_in_closed_socket(thread, snapshot, blocked_call_first_fd(thread->tid, call));
+           is_in_closed_object(thread, snapshot, blocked_call_first_fd(thread->tid, call));
 }

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/str.h"
 #include "base/util.h"
 #include "target/memory.h"
@@ -122,6 +123,35 @@ static bool can_be_awaited(const struct descriptor *descriptor, enum descriptor_
     if (use == USES_POLL || use == USES_SELECT)
         return !S_ISREG(descriptor->mode) && !S_ISDIR(descriptor->mode);
     return use != USES_SOCKET || S_ISSOCK(descriptor->mode);
+}
+
+/* Reading a pipe renews one of its times, and on some kernels writing renews the other. */
+static uint64_t pipe_known_since_ns(pid_t tid, int fd)
+{
+    auto_free char *link = xasprintf("/proc/%d/fd/%d", tid, fd);
+    struct stat status;
+    if (stat(link, &status) < 0)
+        return 0;
+    uint64_t made_ns =
+        MIN(clock_from_timespec(status.st_atim), clock_from_timespec(status.st_ctim));
+    uint64_t now_ns = clock_now(), age_ns = clock_read(CLOCK_REALTIME) - made_ns;
+    return now_ns - MIN(now_ns, age_ns);
+}
+
+uint64_t descriptors_known_since_ns(const struct socket_reader *sockets, pid_t tid,
+                                    const struct blocked_call *call,
+                                    const struct descriptors *descriptors)
+{
+    struct fd_list list = list_awaited(tid, call);
+    uint64_t latest_ns = 0;
+    for (size_t i = 0; i < MIN(list.count, descriptors->count); i++) {
+        const struct descriptor *each = &descriptors->list[i];
+        uint64_t since_ns = S_ISFIFO(each->mode) && !each->path_size
+                                ? pipe_known_since_ns(tid, list.fds[i])
+                                : connection_known_since_ns(sockets, list.fds[i], each);
+        latest_ns = MAX(latest_ns, since_ns);
+    }
+    return latest_ns;
 }
 
 bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,

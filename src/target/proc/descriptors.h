@@ -11,6 +11,11 @@
 bool descriptors_read(struct socket_reader *sockets, pid_t tid, const struct blocked_call *call,
                       struct descriptors *descriptors);
 
+/* The earliest time that all those which were read for the call show a trace of; or 0. */
+uint64_t descriptors_known_since_ns(const struct socket_reader *sockets, pid_t tid,
+                                    const struct blocked_call *call,
+                                    const struct descriptors *descriptors);
+
 /* One of a process, by its number. `tid` is any live thread. */
 bool descriptor_read(struct socket_reader *sockets, pid_t tid, int fd,
                      struct descriptor *descriptor);

@@ -66,13 +66,23 @@ static void describe_unix(int fd, struct descriptor *socket)
     memcpy(socket->path, address.local.sun_path, socket->path_size);
 }
 
-/* The copy is only asked for its addresses, and is closed within microseconds. */
-static bool describe_copy(pid_t pid, int fd, struct descriptor *socket)
+/* Or -1. The copy is only asked questions, and is closed within microseconds. */
+static int copy_socket(pid_t pid, int fd, uint64_t inode)
 {
     struct stat status;
     auto_close int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    auto_close int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-    if (copy < 0 || fstat(copy, &status) < 0 || status.st_ino != socket->inode)
+    int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    if (copy >= 0 && (fstat(copy, &status) < 0 || status.st_ino != inode)) {
+        close(copy);
+        return -1;
+    }
+    return copy;
+}
+
+static bool describe_copy(pid_t pid, int fd, struct descriptor *socket)
+{
+    auto_close int copy = copy_socket(pid, fd, socket->inode);
+    if (copy < 0)
         return false;
     socket->family = (uint16_t)option_of(copy, SO_DOMAIN);
     socket->protocol = (uint16_t)option_of(copy, SO_PROTOCOL);
@@ -165,6 +175,20 @@ void socket_describe(struct socket_reader *reader, pid_t tid, int fd, struct des
         *socket = *listed;
     else if (!reader->may_copy || !describe_copy(reader->pid, fd, socket))
         describe_listed(reader, tid, fd, socket);
+}
+
+uint64_t connection_known_since_ns(const struct socket_reader *reader, int fd,
+                                   const struct descriptor *socket)
+{
+    struct tcp_info info;
+    bool is_asked = reader->may_copy && socket->protocol == IPPROTO_TCP && !socket->is_listening;
+    auto_close int copy = is_asked ? copy_socket(reader->pid, fd, socket->inode) : -1;
+    uint64_t now_ns = clock_now();
+    if (copy < 0 || getsockopt(copy, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
+        return 0;
+    /* The kernel starts each of these at the handshake. */
+    uint64_t age_ms = MAX(info.tcpi_last_data_recv, info.tcpi_last_data_sent);
+    return now_ns - MIN(now_ns, age_ms * NS_PER_MS);
 }
 
 void socket_reader_deinit(struct socket_reader *reader)

@@ -22,3 +22,7 @@ void socket_reader_deinit(struct socket_reader *reader);
 
 /* Adds what can be learnt to a descriptor that has its inode. `tid` is any live thread. */
 void socket_describe(struct socket_reader *reader, pid_t tid, int fd, struct descriptor *socket);
+
+/* The earliest time that a described TCP connection shows any trace of; or 0. */
+uint64_t connection_known_since_ns(const struct socket_reader *reader, int fd,
+                                   const struct descriptor *socket);

@@ -13,6 +13,7 @@ enum {
     FIELD_MAJOR_FAULTS = 12,
     FIELD_START_TIME = 22,
     FIELD_STACK_START = 28,
+    FIELD_CPU = 39,
 };
 
 struct proc_stat proc_stat_read(pid_t pid, pid_t tid)
@@ -22,9 +23,10 @@ struct proc_stat proc_stat_read(pid_t pid, pid_t tid)
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
     /* The name may hold anything. */
     const char *next = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    uint64_t fields[FIELD_STACK_START + 1] = {0};
-    for (int i = FIELD_NAME + 1; i <= FIELD_STACK_START && next && (next = strchr(next, ' ')); i++)
+    uint64_t fields[FIELD_CPU + 1] = {0};
+    for (int i = FIELD_NAME + 1; i <= FIELD_CPU && next && (next = strchr(next, ' ')); i++)
         fields[i] = strtoull(++next, NULL, 10);
     return (struct proc_stat){fields[FIELD_MINOR_FAULTS] + fields[FIELD_MAJOR_FAULTS],
-                              fields[FIELD_START_TIME], fields[FIELD_STACK_START]};
+                              fields[FIELD_START_TIME], fields[FIELD_STACK_START],
+                              fields[FIELD_CPU]};
 }

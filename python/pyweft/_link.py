@@ -17,6 +17,8 @@ import struct
 import sys
 from typing import Any, Callable, Iterable, Iterator, Tuple
 
+from pyweft._quick_socket import open_socket
+
 HEADER = struct.Struct("<QQIIHHI")
 MARK, SPAN, LABELS, NOTHING, LAST_SPAN = range(5)
 _DROPPED = struct.Struct("<I")  # the header's last field
@@ -135,8 +137,7 @@ def connect(addresses: Iterable[bytes]) -> dict[bytes, Link]:
     with contextlib.suppress(OSError):
         for address in addresses:
             if not channel:
-                channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-                channel.setblocking(False)
+                channel = open_socket()
             if channel.connect_ex(address):
                 continue
             channel.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, _SOCKET_BUFFER_SIZE)

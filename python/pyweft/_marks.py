@@ -10,6 +10,7 @@ from typing import Container, Iterator
 from pyweft._link import HEADER, MARK, Link, connect
 
 _RECORDERS_A_PROCESS = 3
+_INHERITED_LIMIT = 16 * _RECORDERS_A_PROCESS  # a chain of forks leaves dead ancestors in the list
 _LABEL_LIMIT = 1024
 _SEARCH_INTERVAL_NS = 50_000_000  # a recorder listens for this long before it attaches
 # Between two searches, so many spans are kept in full although nobody listens.
@@ -17,11 +18,15 @@ _UNHEARD_OF_A_NAME, _UNHEARD_IN_ALL = 24, 256
 _pack = HEADER.pack
 
 
+def _addresses_of(pid: int) -> list[bytes]:
+    return [b"\0pyweft/marks/%d/%d" % (pid, slot) for slot in range(_RECORDERS_A_PROCESS)]
+
+
 def _addresses() -> Iterator[bytes]:
     """Of those that may record this process, or one of its ancestors."""
     pid = os.getpid()
     while pid:
-        yield from (b"\0pyweft/marks/%d/%d" % (pid, slot) for slot in range(_RECORDERS_A_PROCESS))
+        yield from _addresses_of(pid)
         try:
             with open(f"/proc/{pid}/stat", "rb") as stat:
                 pid = int(stat.read().rpartition(b")")[2].split()[1])
@@ -50,14 +55,19 @@ class _Recorders:
     def __init__(self) -> None:
         self._by_address: dict[bytes, Link] = {}
         self.links: tuple[Link, ...] = ()
+        # Found ahead of the first span, which would wait for the GIL after each read of a file.
+        self._addresses = list(_addresses())  # a process gains no ancestors
+        self._pid = os.getpid()
         self._forget_unheard()
         self.reset()
 
     def reset(self) -> None:
         for link in self.links:
             self._drop(link)
-        self._addresses: list[bytes] = []  # a process gains no ancestors
-        self._pid = os.getpid()
+        if self._pid != os.getpid():
+            is_child = self._pid == os.getppid() and 0 < len(self._addresses) < _INHERITED_LIMIT
+            self._pid = os.getpid()
+            self._addresses = _addresses_of(self._pid) + self._addresses if is_child else []
         self.thread = _ThisThread()
         self.next_search_ns = 0
         self.quiet_until_ns = 0  # before this, nobody listens

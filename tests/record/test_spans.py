@@ -302,3 +302,50 @@ def test_a_span_is_not_blamed_for_the_stalls_and_collections_of_another(record, 
     assert line["line"] == 10
     assert line["wait_ns"] == pytest.approx(0.4e9, rel=0.2)
     assert topic("--waits", "rude")["awaits"] == []
+
+
+BESIDE_A_THREAD = """
+import os, sys, threading, time, pyweft
+
+def has_buffer():
+    pyweft.mark("asks for one")
+    with open("/proc/self/maps") as maps:
+        return "pyweft-spans" in maps.read()
+
+def count_turns():
+    global turns
+    while True:
+        turns += 1
+        time.sleep(0.0001)
+
+if sys.argv[1] == "forked" and os.fork():
+    sys.exit(os.wait()[1])
+while sys.argv[1] == "recorded" and not has_buffer():
+    time.sleep(0.01)
+turns = 0
+sys.setswitchinterval(1000)
+threading.Thread(target=count_turns, daemon=True).start()
+time.sleep(0.01)
+before = turns
+for _ in range(60):
+    with pyweft.span("request"):
+        end = time.monotonic() + 0.005
+        while time.monotonic() < end: pass
+print(turns - before, flush=True)
+os._exit(0)
+"""
+
+
+@on_pythons("3.8", "3.13")
+def test_a_span_keeps_the_gil_while_it_looks_for_recorders(pyweft, processes, python, variables):
+    for way in ("alone", "forked"):
+        target = processes.start(python, "-c", BESIDE_A_THREAD, way, env=variables)
+        assert target.stdout.readline() == "0\n"
+    capture = pyweft.record(python, "-c", BESIDE_A_THREAD, "recorded", env=variables)
+    assert capture.result.stdout == "0\n"
+    assert groups(capture)["request"]["count"] == 60
+
+
+def test_spans_arrive_without_ctypes(pyweft, python, variables):
+    program = "import sys; sys.modules['ctypes'] = None; import pyweft\nwith pyweft.span('a'): pass"
+    assert groups(pyweft.record(python, "-c", program, env=variables))["a"]["count"] == 1

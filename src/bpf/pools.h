@@ -22,6 +22,7 @@ struct key_slot key_slots[KEY_SLOTS];
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, SPAN_THREAD_SLOTS);
     __type(key, uint32_t);
     __type(value, uint64_t);

@@ -12,6 +12,7 @@
 enum {
     NAMING_INTERVAL_NS = 250 * NS_PER_MS,
     NAMING_INTERVAL_PER_THREAD_NS = 25 * NS_PER_MS,
+    NAMING_SLOWDOWN = 8,
     COMMAND_LIMIT = 64 << 10,
 };
 
@@ -362,11 +363,14 @@ static thread_id describe_thread(struct thread *thread)
     return thread->id = capture_put_thread(writer, thread->id, &description);
 }
 
-/* A thread mostly takes its name as it starts. After that, each of many is asked less often. */
-static uint64_t naming_interval(const struct thread *thread)
+/* A thread mostly takes its name as it starts, so among many it is asked less often as it ages. */
+static uint64_t naming_interval(const struct thread *thread, uint64_t now_ns)
 {
     size_t count = thread->next_naming_ns ? thread->process->registry->threads.size : 0;
-    return MAX(MIN(count * NAMING_INTERVAL_PER_THREAD_NS, RETENTION_NS), NAMING_INTERVAL_NS);
+    uint64_t shortest_ns = MIN(count * NAMING_INTERVAL_PER_THREAD_NS, RETENTION_NS);
+    uint64_t age_ns = now_ns - MIN(now_ns, thread->since_ns);
+    return MAX(MAX(MIN(2 * age_ns, NAMING_SLOWDOWN * shortest_ns), shortest_ns),
+               NAMING_INTERVAL_NS);
 }
 
 thread_id thread_identify(struct thread *thread, const char *name, uint64_t now_ns)
@@ -376,7 +380,7 @@ thread_id thread_identify(struct thread *thread, const char *name, uint64_t now_
     char found[THREAD_NAME_SIZE];
     bool is_due = !name && now_ns >= thread->next_naming_ns;
     if (name || is_due)
-        thread->next_naming_ns = now_ns + naming_interval(thread);
+        thread->next_naming_ns = now_ns + naming_interval(thread, now_ns);
     if (is_due && procfs_thread_name(thread->process->pid, thread->tid, found))
         name = found;
     if (thread->id && (!name || strncmp(name, thread->name, THREAD_NAME_SIZE - 1) == 0))

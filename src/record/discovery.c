@@ -27,6 +27,7 @@ struct discovery {
     void *context;
     struct map ages; /* pid -> the looks that have met it, or TAKEN */
     uint64_t next_look_ns;
+    long last_pid; /* that the kernel had given out before the last listing; 0 if it does not say */
 };
 
 static void list_cgroup(const char *directory, pid_list *pids)
@@ -99,6 +100,19 @@ static uint64_t meet(struct discovery *discovery, pid_t pid)
     return TAKEN;
 }
 
+/* Listing /proc is most of the cost of a look, and finds nothing new unless an id was given out. */
+static void list_host(struct discovery *discovery, pid_list *pids)
+{
+    long before = discovery->last_pid;
+    discovery->last_pid = procfs_setting("kernel/ns_last_pid", 0);
+    if (!before || before != discovery->last_pid) {
+        procfs_processes(pids);
+        return;
+    }
+    map_for_each(entry, &discovery->ages)
+        vector_push(pids, (pid_t)entry->key);
+}
+
 static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld)
 {
     (void)got_sigchld;
@@ -109,7 +123,7 @@ static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld
     if (discovery->directory)
         list_cgroup(discovery->directory, &pids);
     else
-        procfs_processes(&pids);
+        list_host(discovery, &pids);
     struct map ages = {0};
     vector_for_each(pid, &pids)
         map_put(&ages, (uint64_t)*pid, meet(discovery, *pid));

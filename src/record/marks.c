@@ -17,9 +17,11 @@ enum {
     ROUND_NS = 10 * NS_PER_MS,
     /* A sender that is sampled is also read then. */
     FRUGAL_ROUND_NS = 120 * NS_PER_MS,
-    FRUGAL_SLACK_NS = 60 * NS_PER_MS, /* in which a frugal sampler wakes pyweft anyway */
-    BUSY_MESSAGES = 50,               /* from one sender in a round; a socket holds some 270 */
-    BUSY_NS = 1000 * NS_PER_MS,       /* for which rounds are then frequent */
+    FRUGAL_ROUND_PER_SENDER_NS = NS_PER_MS,
+    LONGEST_ROUND_NS = 400 * NS_PER_MS,
+    FRUGAL_SLACK_NS = 110 * NS_PER_MS, /* in which a frugal sampler wakes pyweft anyway */
+    BUSY_MESSAGES = 50,                /* from one sender in a round; a socket holds some 270 */
+    BUSY_NS = 1000 * NS_PER_MS,        /* for which rounds are then frequent */
     LONGEST_FLUSH_INTERVAL_NS = 1000 * NS_PER_MS, /* those of a watch are minutes apart */
     IDLE_SOCKET_INTERVAL_NS = 1000 * NS_PER_MS,
     IDLE_SOCKET_SHARE_NS = 50 * NS_PER_MS, /* more for each sender, while its process lives */
@@ -309,14 +311,15 @@ static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld
 {
     (void)got_sigchld;
     struct marks *marks = (struct marks *)source;
-    if (now_ns >= marks->round_ns + (may_rest(marks, now_ns) ? FRUGAL_ROUND_NS : ROUND_NS))
+    uint64_t rest_ns =
+        MIN(FRUGAL_ROUND_NS + marks->senders.size * FRUGAL_ROUND_PER_SENDER_NS, LONGEST_ROUND_NS);
+    if (now_ns >= marks->round_ns + (may_rest(marks, now_ns) ? rest_ns : ROUND_NS))
         read_senders(marks, 0, marks->round_ns = now_ns);
     if (now_ns >= marks->next_flush_ns)
         flush(source, now_ns);
     if (!marks->senders.size)
         return UINT64_MAX;
-    return marks->round_ns +
-           (may_rest(marks, now_ns) ? FRUGAL_ROUND_NS + FRUGAL_SLACK_NS : ROUND_NS);
+    return marks->round_ns + (may_rest(marks, now_ns) ? rest_ns + FRUGAL_SLACK_NS : ROUND_NS);
 }
 
 static void finish(struct source *source, bool has_run)

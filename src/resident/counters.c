@@ -10,7 +10,7 @@ enum {
     LONGEST_INTERVAL_NS = 200 * NS_PER_MS, /* it gets there while nothing changes */
     /* A reading takes some 20 µs, so with many processes this holds the cost to 0.5% of a CPU. */
     INTERVAL_PER_PROCESS_NS = 4 * NS_PER_MS,
-    FRUGAL_INTERVAL_PER_PROCESS_NS = 25 * NS_PER_MS,
+    FRUGAL_INTERVAL_PER_PROCESS_NS = 50 * NS_PER_MS,
     /* Of the cgroups, and of a size that has not changed, which shows that its process lives. */
     SLOW_INTERVAL_NS = 1000 * NS_PER_MS,
     LEAST_CHANGE = 128 << 10,

@@ -25,8 +25,23 @@ static struct root open_root(const char *process)
                          open(mounts, O_RDONLY | O_CLOEXEC)};
 }
 
+/* The usual answer, found without opening anything. */
+static bool has_own_root(pid_t pid)
+{
+    auto_free char *directory = xasprintf("/proc/%d/root", pid);
+    auto_free char *mounts = xasprintf("/proc/%d/ns/mnt", pid);
+    char own_mounts[64] = "", its_mounts[64] = "";
+    struct stat own, its;
+    return stat(directory, &its) == 0 && stat("/", &own) == 0 && is_same_file(&its, &own) &&
+           readlink(mounts, its_mounts, sizeof its_mounts - 1) > 0 &&
+           readlink("/proc/self/ns/mnt", own_mounts, sizeof own_mounts - 1) > 0 &&
+           strcmp(its_mounts, own_mounts) == 0;
+}
+
 struct root root_of_process(pid_t pid)
 {
+    if (has_own_root(pid))
+        return (struct root){0};
     auto_free char *name = xasprintf("%d", live_thread(pid));
     cleanup(root_deinit) struct root own = open_root("self");
     cleanup(root_deinit) struct root its = open_root(name);

@@ -21,6 +21,7 @@ extern const char embedded_object[] __attribute__((visibility("hidden")));
 extern const char embedded_object_end[] __attribute__((visibility("hidden")));
 
 #define STEP_TABLE_SIZE (STEP_TABLE_SLOTS * sizeof(struct step_slot))
+#define SPAN_THREADS_SIZE (SPAN_THREAD_SLOTS * sizeof(uint64_t))
 #define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -31,6 +32,12 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 static int map_fd(const struct sampler_object *object, const char *name)
 {
     return bpf_object__find_map_fd_by_name(object->object, name);
+}
+
+static void *map_into_memory(const struct sampler_object *object, const char *name, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd(object, name), 0);
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 static bool is_for_faults(const struct bpf_program *program)
@@ -116,15 +123,14 @@ struct error *sampler_object_load(struct sampler_object *object, uint64_t period
     object->ring = map_fd(object, "ring");
     object->processes = map_fd(object, "processes");
     object->threads = map_fd(object, "threads");
-    object->span_threads = map_fd(object, "span_threads");
     object->interpreters = map_fd(object, "interpreters");
-    object->counters = map_fd(object, ".data.counters");
-    void *steps =
-        mmap(NULL, STEP_TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd(object, "steps"), 0);
-    if (steps == MAP_FAILED)
-        return error_errno(errno, "cannot map the BPF program's table of frames");
-    object->steps = steps;
-    sampler_object_set_tick(object, period_ns);
+    object->steps = map_into_memory(object, "steps", STEP_TABLE_SIZE);
+    object->span_threads = map_into_memory(object, "span_threads", SPAN_THREADS_SIZE);
+    object->counters = map_into_memory(object, ".data.counters", sizeof *object->counters);
+    object->tick_ns = map_into_memory(object, ".data.tick", sizeof *object->tick_ns);
+    if (!object->steps || !object->span_threads || !object->counters || !object->tick_ns)
+        return error_errno(errno, "cannot map the BPF program's tables");
+    *object->tick_ns = period_ns;
     return attach_hooks(object);
 }
 
@@ -134,9 +140,10 @@ void sampler_object_set_paused(const struct sampler_object *object, bool paused)
                         BPF_ANY);
 }
 
-void sampler_object_set_tick(const struct sampler_object *object, uint64_t tick_ns)
+static void unmap(volatile void *memory, size_t size)
 {
-    bpf_map_update_elem(map_fd(object, ".data.tick"), &(uint32_t){0}, &tick_ns, BPF_ANY);
+    if (memory)
+        munmap((void *)memory, size);
 }
 
 void sampler_object_deinit(struct sampler_object *object)
@@ -144,8 +151,10 @@ void sampler_object_deinit(struct sampler_object *object)
     for (size_t i = 0; i < ARRAY_SIZE(object->links); i++)
         bpf_link__destroy(object->links[i]);
     bpf_link__destroy(object->crash_link);
-    if (object->steps)
-        munmap(object->steps, STEP_TABLE_SIZE);
+    unmap(object->steps, STEP_TABLE_SIZE);
+    unmap(object->span_threads, SPAN_THREADS_SIZE);
+    unmap(object->counters, sizeof *object->counters);
+    unmap(object->tick_ns, sizeof *object->tick_ns);
     bpf_object__close(object->object);
     *object = (struct sampler_object){0};
 }
@@ -157,11 +166,4 @@ bool sampler_object_name_address(const struct sampler_object *object, struct ker
         return false;
     query->name[KERNEL_NAME_SIZE - 1] = '\0';
     return *query->name && strncmp(query->name, "0x", 2) != 0;
-}
-
-struct sampler_counters sampler_object_counters(const struct sampler_object *object)
-{
-    struct sampler_counters counters = {0};
-    bpf_map_lookup_elem(object->counters, &(uint32_t){0}, &counters);
-    return counters;
 }

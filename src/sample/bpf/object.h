@@ -11,9 +11,14 @@ struct sampler_object {
     struct sampler_settings settings;
     struct bpf_object *object;
     struct bpf_link *links[4], *crash_link;
-    int tick_program, fault_program, name_program, ring, processes, threads, span_threads,
-        interpreters, counters; /* descriptors that it owns */
-    struct step_slot *steps;    /* mapped */
+    int tick_program, fault_program, name_program, ring, processes, threads,
+        interpreters; /* descriptors that it owns */
+
+    /* These are mapped, so that using them takes no system call. */
+    struct step_slot *steps;
+    volatile uint64_t *span_threads;
+    volatile uint64_t *tick_ns; /* the time that a tick stands for from now on */
+    volatile struct sampler_counters *counters;
 };
 
 /* Loads the program and attaches its life-cycle hooks. `object` needs deinit either way. */
@@ -26,12 +31,7 @@ struct bpf_object *sampler_object_load_probes(const struct sampler_object *share
 
 void sampler_object_set_paused(const struct sampler_object *object, bool paused);
 
-/* The time that a tick stands for from now on. */
-void sampler_object_set_tick(const struct sampler_object *object, uint64_t tick_ns);
-
 void sampler_object_deinit(struct sampler_object *object);
 
 /* Fills in `query->name`. False if the kernel has no name for the address. */
 bool sampler_object_name_address(const struct sampler_object *object, struct kernel_name *query);
-
-struct sampler_counters sampler_object_counters(const struct sampler_object *object);

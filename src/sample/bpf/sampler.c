@@ -21,6 +21,8 @@ enum {
     /* Waking up, with cold caches, costs more than the samples of a round do. */
     CALM_ROUND_NS = 20 * NS_PER_MS,
     FRUGAL_ROUND_NS = 50 * NS_PER_MS,
+    /* Then it doubles. A new process loads libraries, and needs buffers for its spans. */
+    FRUGAL_CALM_AFTER_NS = 500 * NS_PER_MS,
     /* If samples come faster than they are decoded, signals and the file still get their turn. */
     BATCH_LIMIT_NS = 100 * NS_PER_MS,
     RENEWAL_INTERVAL_NS = 1000 * NS_PER_MS,
@@ -44,7 +46,8 @@ struct bpf_sampler {
     uint64_t next_round_ns, next_renewal_ns, batch_end_ns;
     uint64_t detuned_ns;
     struct detuning detuning;
-    uint64_t urgent_ns; /* the last time that the target had to be read promptly */
+    uint64_t urgent_ns;  /* the last time that the target had to be read promptly */
+    uint64_t spawned_ns; /* the last fork or exec */
     struct ring_event last_exec;
     uint64_t drained_ns; /* a wait whose end is not known has lasted until then */
 };
@@ -88,6 +91,8 @@ static int take_record(void *context, void *record, size_t size)
     bpf_records_take_event(&self->records, event);
     if (event->kind == RING_EXEC)
         self->last_exec = *event;
+    if (event->kind == RING_EXEC || event->kind == RING_FORK)
+        self->spawned_ns = event->time_ns;
     if (is_urgent(event))
         self->urgent_ns = event->time_ns;
     return clock_now() > self->batch_end_ns ? -EAGAIN : 0;
@@ -116,7 +121,7 @@ static void make_up_for_events(struct bpf_sampler *self, uint64_t now_ns)
 static void count_losses(struct bpf_sampler *self, uint64_t now_ns)
 {
     struct capture_writer *writer = self->base.tracker->writer;
-    struct sampler_counters now = sampler_object_counters(&self->object);
+    struct sampler_counters now = *self->object.counters;
     now.lost_events += self->clocks.lost_events;
     capture_add_loss(writer, LOSS_RING_FULL, now.lost_samples - self->counted.lost_samples);
     capture_add_loss(writer, LOSS_EVENTS, now.lost_events - self->counted.lost_events);
@@ -146,7 +151,7 @@ static void detune_clocks(struct bpf_sampler *self, uint64_t now_ns)
         return;
     detuning_advance(&self->detuning, period_ns, steady_ns);
     cpu_clocks_set_period(&self->clocks, self->detuning.period_ns);
-    sampler_object_set_tick(&self->object, self->detuning.tick_ns);
+    *self->object.tick_ns = self->detuning.tick_ns;
     self->detuned_ns = now_ns;
 }
 
@@ -164,8 +169,10 @@ static uint64_t round_interval(struct bpf_sampler *self, uint64_t now_ns)
 {
     const struct tracker *tracker = self->base.tracker;
     uint64_t interval = MAX(self->base.options.period_ns, SHORTEST_ROUND_NS);
-    if (tracker->is_frugal)
-        return MIN(interval, FRUGAL_ROUND_NS);
+    if (tracker->is_frugal) {
+        bool is_calm = now_ns > self->spawned_ns + FRUGAL_CALM_AFTER_NS;
+        return MIN(interval, FRUGAL_ROUND_NS) * (is_calm && interval >= FRUGAL_ROUND_NS ? 2 : 1);
+    }
     if (!tracker->has_seen_python || lock_waiters_of(tracker->registry)->list.size)
         self->urgent_ns = now_ns;
     return now_ns > self->urgent_ns + CALM_AFTER_NS ? CALM_ROUND_NS
@@ -305,7 +312,7 @@ static void set_paused(struct source *source, bool paused)
         uint64_t now = clock_now();
         vector_for_each(thread, &sampler->registry->threads)
             bpf_waits_follow(&self->records.waits, *thread, true, now);
-        sampler_object_set_tick(&self->object, sampler->options.period_ns);
+        *self->object.tick_ns = sampler->options.period_ns;
         self->detuned_ns = now;
         sampler_object_set_paused(&self->object, false);
     }
@@ -340,7 +347,7 @@ static struct error *start(struct bpf_sampler *self)
         return error_errno(errno, "cannot map the BPF ring buffer");
     self->base.source.fd = ring_buffer__epoll_fd(self->ring);
     self->base.outside.has_mapping_events = true;
-    self->urgent_ns = clock_now();
+    self->urgent_ns = self->spawned_ns = clock_now();
     self->next_renewal_ns = self->urgent_ns + RENEWAL_INTERVAL_NS;
     self->detuned_ns = self->urgent_ns;
     if (options->samples_faults)

@@ -94,9 +94,8 @@ static void follow_spans(struct bpf_waits *waits, struct thread *thread, uint64_
     struct waiter *waiter = waiter_of(thread);
     if (now_ns + SPANS_LEASE_NS / 2 < waiter->spans_until_ns || !span_changed_ns(thread, now_ns))
         return;
-    uint32_t slot = (uint32_t)thread->tid % SPAN_THREAD_SLOTS;
     waiter->spans_until_ns = now_ns + SPANS_LEASE_NS;
-    bpf_map_update_elem(waits->object->span_threads, &slot, &waiter->spans_until_ns, BPF_ANY);
+    waits->object->span_threads[(uint32_t)thread->tid % SPAN_THREAD_SLOTS] = waiter->spans_until_ns;
 }
 
 static void set_wait(struct thread *thread, const struct observation *wait, uint64_t key,

@@ -10,8 +10,9 @@ enum {
     ROUND_LIMIT_NS = 2500 * NS_PER_US,
     THREADS_FOR_SHARE = 400, /* each this many bring another part */
     SHARE_LIMIT = 8,
-    THRIFTY_SHARE = 500,
+    THRIFTY_SHARE = 1000,
     THRIFTY_CREDIT_LIMIT_NS = 100 * NS_PER_MS,
+    THRIFTY_PATIENCE_NS = 2000 * NS_PER_MS,
     BRIEF_ROUND_NS = 50 * NS_PER_US,
 };
 
@@ -29,10 +30,12 @@ void round_continue(struct round *round, struct tracker *tracker, uint64_t now_n
     /* A round must leave time for sampling. */
     int64_t limit = (int64_t)MIN(interval / 2, is_brief ? BRIEF_ROUND_NS : ROUND_LIMIT_NS);
     int64_t allowed = MIN(round->credit_ns, limit), spent = 0;
-    uint64_t start = clock_now();
+    /* The last half of a small budget is kept for threads that may be hung. */
+    bool is_short = round->is_thrifty && round->credit_ns < THRIFTY_CREDIT_LIMIT_NS / 2;
+    uint64_t start = clock_now(), idle_ns = now_ns - (is_short ? THRIFTY_PATIENCE_NS : 0);
     for (size_t left = registry->threads.size; left > 0 && spent < allowed; left--) {
         struct thread *thread = registry->threads.data[round->next++ % registry->threads.size];
-        if (now_ns < thread->active_until_ns)
+        if (idle_ns < thread->active_until_ns)
             continue;
         visit(context, thread, now_ns);
         spent = (int64_t)(clock_now() - start);

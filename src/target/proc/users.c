@@ -13,7 +13,7 @@ bool users_note(struct capture_writer *writer, pid_t pid)
     if (!procfs_status(pid, &status))
         return false;
     /* With another root, its paths are not this machine's, and it has no rights over them. */
-    auto_free char *path = xasprintf("/proc/%d/root", live_thread(pid));
+    auto_free char *path = xasprintf("/proc/%d/root", status.has_memory ? pid : live_thread(pid));
     struct stat its, own;
     bool is_abroad = stat(path, &its) == 0 && stat("/", &own) == 0 &&
                      (its.st_dev != own.st_dev || its.st_ino != own.st_ino);

@@ -38,7 +38,7 @@ unsigned frame_traits(const struct capture *capture, const struct view_options *
     /* In a dump or an imported profile, an offset may be all that there is to go by. */
     if (frame->kind == FRAME_NATIVE && (frame->flags & FRAME_UNNAMED) &&
         capture->session.kind != CAPTURE_OTHER)
-        traits |= TRAIT_UNNAMED;
+        traits |= TRAIT_UNNAMED | (plumbing_is_loader(capture, frame) ? TRAIT_LOADER : 0);
 
     enum plumbing plumbing = plumbing_classify(capture, frame);
     if (plumbing != PLUMBING_NONE)
@@ -59,7 +59,7 @@ unsigned frame_traits(const struct capture *capture, const struct view_options *
 
 unsigned frame_place_of_callee(unsigned traits, unsigned place)
 {
-    if (!(traits & (TRAIT_PLUMBING | TRAIT_ROOT_PLUMBING)))
+    if (!(traits & (TRAIT_PLUMBING | TRAIT_ROOT_PLUMBING)) || (traits & TRAIT_LOADER))
         place |= PLACE_PAST_ROOT;
     if (traits & TRAIT_PYTHON)
         place |= PLACE_BELOW_PYTHON;

@@ -14,6 +14,7 @@ enum frame_trait {
     TRAIT_SHOW = 1 << 5,
     TRAIT_HIDE = 1 << 6,
     TRAIT_UNNAMED = 1 << 7, /* folds into its nearest named caller */
+    TRAIT_LOADER = 1 << 8,  /* an unnamed part of the dynamic loader, which calls constructors */
     TRAIT_FOCUS = 1 << 12,
     TRAIT_OWN = 1 << 13,       /* only from view_frame_traits */
     TRAIT_ALLOCATOR = 1 << 14, /* only in a view of allocated blocks, where it counts as plumbing */
@@ -21,7 +22,7 @@ enum frame_trait {
 
 /* What matters of the rest of the stack. 0 is the place of the root frame in a native stack. */
 enum frame_place {
-    PLACE_PAST_ROOT = 1 << 0, /* some caller is not plumbing */
+    PLACE_PAST_ROOT = 1 << 0, /* some caller is not plumbing, or is the loader */
     PLACE_BELOW_PYTHON = 1 << 1,
     PLACE_ABOVE_PYTHON = 1 << 2,
     PLACE_CALLED_BY_OWN = 1 << 3, /* the nearest visible caller is the user's own */

@@ -155,6 +155,12 @@ bool plumbing_starts_thread(const struct capture *capture, const struct capture_
     return matches_any_glob(libc_modules, module) || starts_with(module, "libpyweft-");
 }
 
+bool plumbing_is_loader(const struct capture *capture, const struct capture_frame *frame)
+{
+    const char *module = module_name(capture, frame);
+    return starts_with(module, "ld-") && !matches_any_glob(libc_modules, module);
+}
+
 bool plumbing_is_allocator(const struct capture *capture, const struct capture_frame *frame)
 {
     return frame->kind == FRAME_NATIVE &&

@@ -14,6 +14,9 @@ enum plumbing plumbing_classify(const struct capture *capture, const struct capt
 /* For a frame at the root: whether it is on the way to the function that the thread was given. */
 bool plumbing_starts_thread(const struct capture *capture, const struct capture_frame *frame);
 
+/* Whether it is in glibc's dynamic loader. musl's is its libc too. */
+bool plumbing_is_loader(const struct capture *capture, const struct capture_frame *frame);
+
 /* Whether it only hands out memory that its caller asked for. That takes time, but adds no bytes.
  */
 bool plumbing_is_allocator(const struct capture *capture, const struct capture_frame *frame);

@@ -114,6 +114,8 @@ def test_unnamed_frames_fold_into_their_nearest_named_caller(pyweft):
     assert shown(pyweft, frames) == "f;deflate"
     assert shown(pyweft, frames, "--show", "*+0x20") == "f;deflate;fast.so+0x20"
     assert shown(pyweft, [native("clone3", LIBC), first, second]) == "fast.so+0x10"
+    loader = native("ld.so+0x10", Module("/lib/ld-linux-x86-64.so.2"), flags=UNNAMED)
+    assert shown(pyweft, [loader, loader, first, kernel("page_fault")]) == "page_fault"
 
 
 def test_dispatch_imports_and_inlined_helpers_are_plumbing(pyweft):

@@ -416,7 +416,7 @@ static void put_thread(struct firefox *firefox)
 static void put_threads(struct firefox *firefox)
 {
     const struct capture *capture = firefox->timeline.view.capture;
-    const struct amount *end = firefox->amounts.list.data + firefox->amounts.list.size;
+    size_t left = firefox->amounts.list.size;
     thread_id timed = shows_values(firefox) ? 0 : timeline_next_thread(&firefox->timeline, 0);
     size_t count = 0;
     firefox->end_amount = firefox->amounts.list.data;
@@ -424,7 +424,7 @@ static void put_threads(struct firefox *firefox)
     for (thread_id id = 1; id < capture->threads.size; id++) {
         firefox->thread = id;
         firefox->first_amount = firefox->end_amount;
-        while (firefox->end_amount < end && firefox->end_amount->thread == id)
+        for (; left && firefox->end_amount->thread == id; left--)
             firefox->end_amount++;
         if (id != timed && firefox->first_amount == firefox->end_amount)
             continue;

@@ -173,6 +173,11 @@ class Synthetic:
         path, build_id = self._string(module.path), self._string(module.build_id)
         return self._intern(2, _varints(module.flags, path, build_id, 0, 0))
 
+    def with_lines(self, module):
+        """Says that the module has DWARF."""
+        self._define(13, self._module(module), 4, 0, 0)
+        return self
+
     def _frame(self, frame):
         module = self._module(frame.module) if frame.module else 0
         name, file = self._string(frame.name), self._string(frame.file)

@@ -136,6 +136,13 @@ def test_code_without_lines_in_a_module_with_some_is_reported(pyweft, tmp_path):
     assert missing(capture, "partly")["hidden_ns"] == pytest.approx(own.weight_ns, rel=0.05)
 
 
+@pytest.mark.parametrize(("ms", "is_reported"), [(1, False), (6, True)])
+def test_a_stray_sample_without_lines_in_a_short_run_is_not(pyweft, ms, is_reported):
+    capture = Synthetic().add([native("work", EXTENSION, file="fast.c", line=3)], 20)
+    capture.add([native("frame_dummy", EXTENSION)], ms).with_lines(EXTENSION).save(pyweft)
+    assert bool(missing(pyweft.capture(), "fast.so")) == is_reported
+
+
 @on_pythons("3.8", "3.13", "3.15")
 def test_what_is_inlined_into_the_eval_loop_follows_its_python_frames(pyweft, python):
     samples = pyweft.record(python, workload("parse_floats"), 0.4).samples("--frames", "all")

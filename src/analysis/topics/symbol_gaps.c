@@ -4,6 +4,10 @@
 #include "base/cleanup.h"
 #include "base/text/units.h"
 
+enum {
+    CHANCE_SAMPLES = 5 /* even a short run may have this many in code that hardly runs */
+};
+
 struct module_time {
     uint64_t self_ns, unnamed_ns, fileless_ns;
     bool is_jit;
@@ -55,12 +59,13 @@ void symbol_gaps_init(struct symbol_gaps *gaps, const struct view *view)
     *gaps = (struct symbol_gaps){0};
     auto_free uint64_t *stack_ns = view_time_by_stack(view, &gaps->total_ns);
     auto_free struct module_time *times = add_up_modules(capture, stack_ns);
+    /* A little code without lines is usual: start-up files and assembly. */
+    uint64_t usual_ns = MAX(gaps->total_ns / 100, CHANCE_SAMPLES * capture->session.period_ns);
     for (module_id id = 1; id < capture->modules.size; id++) {
         struct capture_module_symbols symbols = capture->module_symbols.data[id];
         struct symbol_gap gap = {id, times[id].unnamed_ns, true};
-        /* A little code without lines is usual: start-up files and assembly. */
         if (symbols.quality == SYMBOLS_LINES && !symbols.problem &&
-            times[id].fileless_ns > gaps->total_ns / 100)
+            times[id].fileless_ns > usual_ns)
             vector_push(&gaps->list, (struct symbol_gap){id, times[id].fileless_ns, false});
         if (!symbols.problem && (symbols.quality != SYMBOLS_UNEXAMINED || !gap.hidden_ns))
             continue;

@@ -18,6 +18,7 @@ from support.symbols import (
     usual_chain,
     warnings,
 )
+from support.synthetic import EXTENSION, Synthetic, native
 
 COLD_CHAIN = [
     at("main", INLINED, "outer(argc"),

@@ -9,7 +9,8 @@ from support.totals import totals
 
 CAPTURES = ROOT / "tests" / "captures"
 KINDS = """
-    bpf ptrace nonblocking trace native-trace sampled-trace watch imported merged cut
+    bpf in-process memory ptrace nonblocking watch imported merged cut
+    trace native-trace sampled-trace
 """.split()  # noqa: SIM905
 
 
@@ -33,3 +34,14 @@ def test_the_totals_are_those_of_the_programs():
         expected("merged")["self_ns"] == expected("bpf")["self_ns"] + expected("ptrace")["self_ns"]
     )
     assert [kind for kind in KINDS if not expected(kind)["complete"]] == ["cut"]
+
+
+def test_spans_blocks_and_locks_are_those_of_the_program(pyweft):
+    path = CAPTURES / "memory.weft"
+    (row,) = json.loads(pyweft.output("report", path, "--by", "span", "--json"))["groups"]
+    assert (row["span"], row["count"]) == ("GET /orders", 3)
+    live = pyweft.output("report", path, "--mode", "peak", "--span", "GET /orders", "--json")
+    assert json.loads(live)["total_bytes"] == pytest.approx(3 * (4 << 20), abs=3)
+    assert "behind several threads: serve (service.py:16)" in pyweft.output(
+        "report", path, "--locks"
+    )

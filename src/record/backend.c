@@ -38,8 +38,8 @@ static struct sampler *create_ptrace_sampler(bool nonblocking, struct tracker *t
         return nonblocking_sampler_create(tracker, options);
     }
     struct sampler *sampler = ptrace_sampler_create(tracker, options);
-    sampler->caution =
-        "a ptrace stop can make a read or write return a short count, or a timeout fire late";
+    snprintf(sampler->caution, sizeof sampler->caution,
+             "a ptrace stop can make a read or write return a short count, or a timeout fire late");
     return sampler;
 }
 
@@ -66,6 +66,7 @@ struct error *backend_create(enum backend_choice choice, bool nonblocking, struc
         *sampler = create_ptrace_sampler(nonblocking, tracker, options);
         return NULL;
     }
+    auto_free char *without_bpf = NULL;
     if (choice != BACKEND_IN_PROCESS) {
         struct error *error = bpf_sampler_create(tracker, options, sampler);
         if (!error && nonblocking)
@@ -85,10 +86,14 @@ struct error *backend_create(enum backend_choice choice, bool nonblocking, struc
             *sampler = nonblocking_sampler_create(tracker, options);
             return NULL;
         }
-        log_info("sampling in-process, with no kernel frames: %s", error->message);
+        without_bpf = xstrdup(error->message);
         error_destroy(error);
     }
-    return in_process_sampler_create(tracker, options, !nonblocking, sampler);
+    TRY(in_process_sampler_create(tracker, options, !nonblocking, sampler));
+    if (without_bpf)
+        snprintf((*sampler)->caution, sizeof(*sampler)->caution,
+                 "sampling in-process, with no kernel frames: %s", without_bpf);
+    return NULL;
 }
 
 static void attach_child(struct sampler *sampler, pid_t pid, pid_t parent_pid)

@@ -352,7 +352,7 @@ static struct error *commit_if_started(struct run *run)
             log_info("recording process %d; press Ctrl-C to stop", recording->target.pid);
     }
     run->is_started = true;
-    if (run->sampler && run->sampler->caution)
+    if (run->sampler && *run->sampler->caution)
         log_info("%s", run->sampler->caution);
     TRY(capture_output_commit(recording->output));
     if (recording->options.ready_fd) {

@@ -26,7 +26,7 @@ struct sampler {
     struct outside outside;
     struct round round;
     uint64_t random;
-    const char *caution;          /* for the user, once the target is being sampled; or NULL */
+    char caution[256];            /* for the user, once the target is being sampled */
     struct preloading preloading; /* that the command needs; set by `attach` */
 };
 

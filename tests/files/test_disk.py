@@ -105,7 +105,9 @@ def test_a_disk_that_fills_up(pyweft, python, mount, mode):
 
 
 @pytest.mark.parametrize("mode", RECORDERS)
-def test_a_pipe_that_is_closed(pyweft, python, mode, tmp_path):
+def test_a_pipe_that_is_closed(pyweft, python, mode, backend_states):
+    if "bpf" in mode and not backend_states["bpf"]["available"]:
+        unavailable("the right to use BPF")
     reading, writing = os.pipe()
     recorder, target = start(pyweft, python, mode, f"/dev/fd/{writing}", pass_fds=[writing])
     os.close(writing)

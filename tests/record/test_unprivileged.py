@@ -33,6 +33,11 @@ def test_auto_samples_in_process_and_says_why(pyweft, python):
     assert in_spin(capture).seconds == pytest.approx(0.8, rel=0.05)
 
 
+def test_a_recording_that_cannot_start_says_only_why(pyweft):
+    assert "absent" in error_line(pyweft.run("record", "--", "./absent"), 127)
+    assert "absent" in error_line(pyweft.run("record", "--cgroup", "absent"), 1)
+
+
 def test_attach_to_a_process_of_the_same_user(pyweft, python):
     target = pyweft.processes.start_ready(python, "steady.py")
     in_spin(pyweft.attach(target.pid, 0.3))

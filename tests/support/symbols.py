@@ -104,6 +104,7 @@ def missing(capture, module):
 
 
 def warnings(result):
-    """The log's lines, less ptrace's caution and the one that opens the summary."""
+    """The log's lines, less the back end's caution and the one that opens the summary."""
     lines = (line for line in result.stderr.splitlines() if line.startswith("pyweft: "))
-    return [line for line in lines if not re.match(r"pyweft: ([\d,]+ samples? in|a ptrace) ", line)]
+    usual = r"pyweft: ([\d,]+ samples? in|a ptrace|sampling in-process,) "
+    return [line for line in lines if not re.match(usual, line)]

@@ -65,7 +65,8 @@ static void read_thread_span(struct reading *reading, struct dump_thread *thread
     uint64_t time_ns = reading->copy->is_live ? reading->copy->copied_ns : UINT64_MAX;
     if (notes->context &&
         context_read_labels(reader, notes->context, (struct span_bounds){time_ns, time_ns},
-                            &labels) &&
+                            &(uint64_t){0}, &labels) &&
+        labels.size &&
         memory_follow(process_memory(reading->process), notes->state,
                       reader->objects.python->thread_context_version) == notes->context_version)
         name_span(thread, &labels);

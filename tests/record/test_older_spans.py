@@ -79,6 +79,32 @@ sys.stdin.readline()
 """
 
 
+UNREADABLE = """
+import sys, pyweft
+from common import spin
+
+def before(): spin(0.3)
+def meanwhile(): spin(0.1)
+def after(): spin(0.1)
+
+with pyweft.span("job"):
+    print("ready", flush=True)
+    entered = pyweft._spans._current.get()
+    for work, entered.end_ns in (before, 0), (meanwhile, None), (after, 0):
+        sys.stdin.readline()
+        work()
+        print("done", flush=True)
+    sys.stdin.readline()
+"""
+
+
+@on_backends("bpf", "in-process")
+def test_a_span_that_cannot_be_read_for_a_while_keeps_its_labels(pyweft, start, backend):
+    capture = record_while(pyweft, start(UNREADABLE), backend, *"123")
+    expected = {name: {"job"} for name in ("before", "meanwhile", "after")}
+    assert labels_by_function(capture, expected) == expected
+
+
 @on_pythons("3.8", "3.12", "3.14t")
 @on_backends("bpf", "in-process")
 def test_threads(pyweft, start, backend):

@@ -43,7 +43,7 @@ static uint64_t read_slot(struct suspended_reader *reader, uint64_t object, cons
     return slot ? read_checked(reader, slot, WORD_SIZE) : 0;
 }
 
-void span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
+bool span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
                       struct buffer *labels)
 {
     const struct objects *objects = &reader->objects;
@@ -52,34 +52,37 @@ void span_read_labels(struct suspended_reader *reader, uint64_t span, struct spa
         if (!object_read_unsigned(objects, read_slot(reader, span, "end_ns"), &end_ns) ||
             (bounds.begun_ns != UINT64_MAX &&
              !object_read_unsigned(objects, read_slot(reader, span, "start_ns"), &start_ns)))
-            return;
+            return false;
         if ((end_ns && end_ns <= bounds.open_ns) || start_ns > bounds.begun_ns) {
             span = read_slot(reader, span, "parent");
             continue;
         }
         uint64_t message = read_slot(reader, span, "message");
         uint64_t size = object_length(objects, message);
-        if (object_kind(objects, message) == OBJECT_BYTES && size <= LABELS_LIMIT &&
-            !memory_read(objects->memory, message + objects->python->bytes_data,
-                         buffer_extend(labels, size), size))
-            labels->size -= size;
-        return;
+        if (object_kind(objects, message) != OBJECT_BYTES || size > LABELS_LIMIT)
+            return false;
+        bool is_read = memory_read(objects->memory, message + objects->python->bytes_data,
+                                   buffer_extend(labels, size), size);
+        labels->size -= is_read ? 0 : size;
+        return is_read;
     }
+    return true;
 }
 
-uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context,
-                             struct span_bounds bounds, struct buffer *labels)
+bool context_read_labels(struct suspended_reader *reader, uint64_t context,
+                         struct span_bounds bounds, uint64_t *span, struct buffer *labels)
 {
     /* A span that ends while it is read was still open at the sample. */
+    struct memory memory = reader->objects.memory;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        if (attempt && memory.cache)
+            memory_cache_plan(memory.cache, memory.cache->source, &(memory_footprint){0});
         suspended_reader_begin(reader);
-        uint64_t span = span_in_context(reader, context);
-        span_read_labels(reader, span, bounds, labels);
-        if (span && recheck_holds(&reader->recheck, reader->objects.memory))
-            return span;
+        *span = span_in_context(reader, context);
+        if (span_read_labels(reader, *span, bounds, labels) &&
+            recheck_holds(&reader->recheck, memory))
+            return true;
         labels->size = 0;
-        if (!span)
-            break;
     }
-    return 0;
+    return false;
 }

@@ -17,11 +17,12 @@ struct span_bounds {
 
 /*
  * Appends the labels of the innermost span that is within those bounds. They are
- * keys and values, each ended by a NUL, and the span's name is the first value.
+ * keys and values, each ended by a NUL, and the span's name is the first value. False if a span
+ * cannot be read.
  */
-void span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
+bool span_read_labels(struct suspended_reader *reader, uint64_t span, struct span_bounds bounds,
                       struct buffer *labels);
 
-/* Both of those, for an empty `labels`. Returns the object, or 0 if it changed during the read. */
-uint64_t context_read_labels(struct suspended_reader *reader, uint64_t context,
-                             struct span_bounds bounds, struct buffer *labels);
+/* Both of those, for an empty `labels`. False, with no labels, if the span kept changing. */
+bool context_read_labels(struct suspended_reader *reader, uint64_t context,
+                         struct span_bounds bounds, uint64_t *span, struct buffer *labels);

@@ -53,14 +53,16 @@ static bool is_sampled_context(struct process *process, const struct python_note
                         notes->context_version);
 }
 
-static void read_labels(struct thread *thread, const struct python_notes *notes, uint64_t time_ns,
+static bool read_labels(struct thread *thread, const struct python_notes *notes, uint64_t time_ns,
                         struct buffer *labels)
 {
     struct span_bounds bounds = {MIN(time_ns, thread->since_ns + NOTICE_NS), time_ns};
-    uint64_t span =
-        context_read_labels(suspended_reader_of(thread->process), notes->context, bounds, labels);
-    if (!is_sampled_context(thread->process, notes, span, time_ns))
+    uint64_t span;
+    bool is_read = context_read_labels(suspended_reader_of(thread->process), notes->context, bounds,
+                                       &span, labels);
+    if (is_read && !is_sampled_context(thread->process, notes, span, time_ns))
         labels->size = 0;
+    return is_read;
 }
 
 void older_spans_sight(struct thread *thread, const struct python_notes *notes, uint64_t time_ns)
@@ -78,13 +80,16 @@ void older_spans_sight(struct thread *thread, const struct python_notes *notes, 
         return;
 
     cleanup(buffer_deinit) struct buffer labels = {0};
-    if (notes->context)
-        read_labels(thread, notes, time_ns, &labels);
+    /* A failed read is no sign that the span which was found in this context has ended. */
+    bool is_read = !notes->context || read_labels(thread, notes, time_ns, &labels);
+    if (!is_read && is_same)
+        return;
     uint64_t hash = labels.size ? XXH3_64bits(labels.data, labels.size) : 0;
     /* If the span has ended since the sample, the program has said when. */
     if (hash != last->labels_hash && is_same && span_history_was_told(thread, clock_now()))
         return;
     if (hash != last->labels_hash)
         span_history_add_found(thread, time_ns, buffer_str(&labels));
-    *last = (struct look){notes->context, notes->context_version, hash, hash ? 0 : last->misses};
+    uint64_t context = is_read ? notes->context : 0; /* so the next sample tries again */
+    *last = (struct look){context, notes->context_version, hash, hash ? 0 : last->misses};
 }

@@ -55,7 +55,7 @@ uint64_t timeout_read(pid_t tid, const struct system_call *call)
     if (!argument || !memory_read(memory_of(tid), argument, &time, sizeof time) ||
         time.tv_sec > LONGEST_SECONDS)
         return 0;
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+    return clock_from_timespec(time);
 }
 
 bool timeout_survives_stop(const struct system_call *call)

@@ -62,8 +62,7 @@ static bool was_recorded_here(const struct capture *capture)
 
 static bool changed_since_start(const struct stat *status, const struct capture_session *session)
 {
-    uint64_t changed_ns =
-        (uint64_t)status->st_mtim.tv_sec * NS_PER_S + (uint64_t)status->st_mtim.tv_nsec;
+    uint64_t changed_ns = clock_from_timespec(status->st_mtim);
     return changed_ns > session->start_ns + (uint64_t)session->wall_offset_ns;
 }
 

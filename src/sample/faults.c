@@ -3,8 +3,14 @@
 #include <unistd.h>
 
 #include "abi/faults.h"
+#include "base/clock.h"
 #include "capture/memory.h"
 #include "process/span_history.h"
+
+enum {
+    /* Two timers can fire together, so a sample that soon after the last ends no run. */
+    HUGE_PAUSE_NS = 500 * NS_PER_US,
+};
 
 void fault_write(struct thread *thread, const struct fault_sample *fault)
 {
@@ -26,20 +32,44 @@ void fault_write(struct thread *thread, const struct fault_sample *fault)
     capture_add_value(writer, &value);
 }
 
+/* The samples in a row that have found huge pages. */
+struct huge_run {
+    stack_id stack; /* the likeliest to be touching them; 0 if there is no run */
+    bool is_in_fault;
+    uint64_t last_ns;
+};
+
 /*
  * Huge pages are found only by the sample after them. Were they always that sample's, the end of
- * each large array would go to whatever line runs next.
+ * each large array would go to whatever line runs next. A sample that caught the kernel in such a
+ * fault has the very line, whereas any other may have a neighbour.
  */
-void faults_write_touched(struct thread *thread, struct touched_pages touched, uint64_t time_ns,
-                          stack_id stack)
+static stack_id follow_run(struct huge_run *run, const struct touching_sample *sample)
 {
-    static const struct slot_type type = {.size = sizeof(stack_id)};
-    stack_id *huge_stack = thread_slot(thread, &type); /* of the last tick, if that found any */
-    if (touched.by_faults)
-        fault_write(thread, &(struct fault_sample){time_ns, 0, MIN(touched.by_faults, UINT32_MAX),
-                                                   .stack = stack});
-    if (touched.in_huge)
-        fault_write(thread, &(struct fault_sample){time_ns, 0, MIN(touched.in_huge, UINT32_MAX),
-                                                   .stack = *huge_stack ? *huge_stack : stack});
-    *huge_stack = touched.in_huge ? stack : 0;
+    if (!sample->touched.in_huge) {
+        if (sample->time_ns > run->last_ns + HUGE_PAUSE_NS)
+            *run = (struct huge_run){0};
+        return 0;
+    }
+    bool is_better = sample->is_in_fault && !run->is_in_fault;
+    stack_id charged = run->stack && !is_better ? run->stack : sample->stack;
+    if (sample->is_in_fault || !run->is_in_fault)
+        *run = (struct huge_run){sample->stack, .is_in_fault = sample->is_in_fault};
+    run->last_ns = sample->time_ns;
+    return charged;
+}
+
+static void write_pages(struct thread *thread, uint64_t time_ns, uint64_t pages, stack_id stack)
+{
+    if (pages)
+        fault_write(thread,
+                    &(struct fault_sample){time_ns, 0, MIN(pages, UINT32_MAX), .stack = stack});
+}
+
+void faults_write_touched(struct thread *thread, const struct touching_sample *sample)
+{
+    static const struct slot_type type = {.size = sizeof(struct huge_run)};
+    write_pages(thread, sample->time_ns, sample->touched.by_faults, sample->stack);
+    write_pages(thread, sample->time_ns, sample->touched.in_huge,
+                follow_run(thread_slot(thread, &type), sample));
 }

@@ -15,6 +15,12 @@ struct fault_sample {
 /* The thread has been identified. */
 void fault_write(struct thread *thread, const struct fault_sample *fault);
 
-/* The same for what a tick has found, which may be nothing. */
-void faults_write_touched(struct thread *thread, struct touched_pages touched, uint64_t time_ns,
-                          stack_id stack);
+struct touching_sample {
+    uint64_t time_ns;
+    struct touched_pages touched; /* since the last sample; may be nothing */
+    stack_id stack;
+    bool is_in_fault; /* the kernel was at work on one */
+};
+
+/* The same for what a tick has found. */
+void faults_write_touched(struct thread *thread, const struct touching_sample *sample);

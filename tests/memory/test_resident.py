@@ -13,6 +13,7 @@ from support.users import copy_for_all, need_root, ordinary_user
 
 ROUNDS = 16
 SIZE = 48 << 20
+HUGE_SIZE = 8 * SIZE
 
 
 def rows(pyweft, *flags):
@@ -98,18 +99,21 @@ def test_page_faults_have_their_lines(pyweft, record, python):
         names = tuple(frame["name"] for frame in row["frames"])
         if names[:3] == ("<module>", "main", "touch_all"):
             touched[(row["pid"], *names[3:])] += row["value"]
-            lines[row["frames"][-1]["line"]] += row["value"]
+            lines[(*names[3:4], row["frames"][-1]["line"])] += row["value"]
     pid, child = capture.told("pid"), capture.told("child")
-    expected = [
-        (pid, "small_pages", "write_pages"),
-        (pid, "huge_pages", "write_pages"),
-        (pid, "in_the_kernel"),
-        (child, "copy_on_write", "write_pages"),
-    ]
+    expected = {
+        (pid, "small_pages", "write_pages"): SIZE,
+        (pid, "huge_pages", "write_pages"): HUGE_SIZE,
+        (pid, "in_the_kernel"): SIZE,
+        (child, "copy_on_write", "write_pages"): SIZE,
+    }
     # One fault in 64 is sampled, so the standard error is 7%.
-    assert [touched[key] for key in expected] == pytest.approx([SIZE] * 4, rel=0.33)
-    assert touched.total() == pytest.approx(4 * SIZE, rel=0.15)
-    assert lines[line_of(workload("touches"), "memory[offset] = 1")] > 2.4 * SIZE
+    assert {key: touched[key] for key in expected} == pytest.approx(expected, rel=0.33)
+    assert touched.total() == pytest.approx(sum(expected.values()), abs=0.6 * SIZE)
+    line = line_of(workload("touches"), "memory[offset] = 1")
+    for key, size in expected.items():
+        if key[-1] == "write_pages":
+            assert lines[key[1], line] > 0.8 * min(size, touched[key]), key
     assert not any(row["type"] == "allocation" for row in rows(pyweft))
 
 
@@ -121,7 +125,7 @@ def test_without_perf_events_the_ticks_count_the_faults(pyweft, python, compiler
     assert result.returncode == 0, result.stderr
     flags = "--mode", "resident", "--pid", told(result.stdout, "pid")
     touched = pyweft.capture().functions(*flags)["touch_all"]["total_bytes"]
-    assert touched == pytest.approx(3 * SIZE, rel=0.15)
+    assert touched == pytest.approx(2 * SIZE + HUGE_SIZE, abs=0.45 * SIZE)
 
 
 @pytest.mark.parametrize("has_perf", [True, False])

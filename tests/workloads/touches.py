@@ -1,4 +1,4 @@
-"""Each function touches SIZE bytes for the first time, but `reserve`, which touches none."""
+"""Each function touches SIZE new bytes, but `huge_pages` HUGE_SIZE and `reserve` none."""
 
 import mmap
 import os
@@ -9,6 +9,7 @@ from common import spin, tell
 
 ROUNDS = 16
 SIZE = 48 << 20
+HUGE_SIZE = 8 * SIZE  # huge pages come so fast that SIZE can fit between two kernel ticks
 
 
 def status(key):
@@ -21,7 +22,7 @@ def reserve(size=SIZE):
 
 
 def write_pages(memory):
-    for offset in range(0, SIZE, mmap.PAGESIZE):
+    for offset in range(0, len(memory), mmap.PAGESIZE):
         memory[offset] = 1
 
 
@@ -33,7 +34,7 @@ def small_pages():
 
 
 def huge_pages():
-    memory = reserve()
+    memory = reserve(HUGE_SIZE)
     memory.madvise(mmap.MADV_HUGEPAGE)
     write_pages(memory)
     return memory

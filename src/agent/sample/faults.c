@@ -8,7 +8,7 @@
 
 enum {
     LEAST_UNEXPLAINED = 512, /* a huge page */
-    LEAST_FOR_A_TICK = 8,    /* fewer faults than this cannot have filled much of one */
+    LEAST_FOR_A_TICK = 8,    /* fewer small faults than this cannot have filled much of one */
 };
 
 /* The process's peak size in pages, as far as samples have accounted for it. */
@@ -33,14 +33,15 @@ void faults_start(struct sampled_thread *thread)
 }
 
 /* Outside system calls, the kernel also handles interrupts and the signals of this library. */
-bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context)
+bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context, struct touched_pages touched)
 {
     struct rusage usage = {0};
     if (!thread->ticks.was_in_kernel || kernel_call(getrusage, RUSAGE_THREAD, &usage) < 0)
         return false;
     uint64_t before = thread->ticks.faults_at_kernel_tick;
     thread->ticks.faults_at_kernel_tick = (uint64_t)usage.ru_minflt;
-    return thread->ticks.faults_at_kernel_tick >= before + LEAST_FOR_A_TICK &&
+    uint64_t least = touched.in_huge ? 1 : LEAST_FOR_A_TICK;
+    return thread->ticks.faults_at_kernel_tick >= before + least &&
            arch_nearby_call(context).place == CALL_ELSEWHERE;
 }
 

@@ -140,7 +140,7 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         budget->reserved_ns + missed_periods_ns(&thread->ticks, cpu_ns, session.control->tick_ns);
     if (tick)
         *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched,
-                                     faults_took_tick(thread, context)};
+                                     faults_took_tick(thread, context, touched)};
     buffer_end_sample(&thread->buffer);
     if (stack.stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
         return;

@@ -179,5 +179,6 @@ void polled_faults_tick(struct sampler *sampler, struct thread *thread)
     bool has_any = touched.by_faults || touched.in_huge;
     if (has_any)
         running_thread_copy(&sampler->outside, thread, clock_now());
-    faults_write_touched(thread, touched, clock_now(), has_any ? decode_copy(sampler, thread) : 0);
+    stack_id stack = has_any ? decode_copy(sampler, thread) : 0;
+    faults_write_touched(thread, &(struct touching_sample){clock_now(), touched, .stack = stack});
 }

@@ -33,7 +33,8 @@ void faults_start(struct sampled_thread *thread)
 }
 
 /* Outside system calls, the kernel also handles interrupts and the signals of this library. */
-bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context, struct touched_pages touched)
+bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context,
+                      struct touched_pages touched)
 {
     struct rusage usage = {0};
     if (!thread->ticks.was_in_kernel || kernel_call(getrusage, RUSAGE_THREAD, &usage) < 0)

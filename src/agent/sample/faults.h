@@ -13,7 +13,8 @@
 void faults_start(struct sampled_thread *thread);
 
 /* Whether the tick that is being handled has found the kernel at work on a page fault. */
-bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context, struct touched_pages touched);
+bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context,
+                      struct touched_pages touched);
 
 /* Those that the caller's present stack is to stand for; mostly none. */
 struct touched_pages faults_take_pages(struct sampled_thread *thread, bool is_at_fault);

@@ -48,11 +48,11 @@ def test_attaching_after_the_library_was_deleted(attach, python, processes):
 
 @pytest.fixture
 def run_plugins(record, python, compiler, tmp_path):
-    def run(change):
+    def run(change, seconds=0.15):
         for name in ("first", "second"):
             library = compiler.library("plugin", "-g", f"-DWORK={name}_work")
             shutil.copy(library, tmp_path / f"{name}.so")
-        return record(python, workload("plugins"), 0.15, change)
+        return record(python, workload("plugins"), seconds, change)
 
     return run
 
@@ -70,6 +70,16 @@ def test_another_library_at_the_same_address(run_plugins, change):
     assert capture.told("same_address")
     assert_plugin(capture, "first")
     assert_plugin(capture, "second")
+
+
+def test_libraries_that_take_turns_at_one_address(run_plugins):
+    """A sample is decoded after its thread has gone on, perhaps into the other library."""
+    samples = run_plugins("alternate", 0.003).samples()
+    for name, other in ("first", "second"), ("second", "first"):
+        samples.within(name).assert_all(
+            lambda sample, wrong=f"{other}_work": wrong not in sample.names
+        )
+        assert samples.within(name).within(f"{name}_work").seconds > 0.3
 
 
 def test_a_library_overwritten_in_place_keeps_its_recorded_names(run_plugins):

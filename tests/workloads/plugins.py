@@ -1,7 +1,8 @@
 """Runs first.so and second.so, two builds of native/plugin.c, while their files change.
 
 With `unload`, the second is loaded where the first was. With `replace` it takes the first one's
-name, and with `overwrite` its inode too. Each runs from the function of its own name.
+name, and with `overwrite` its inode too. With `alternate` they take hundreds of turns
+there. Each runs from the function of its own name.
 """
 
 import _ctypes
@@ -35,7 +36,17 @@ def plug_holes_above(address):
     return plugs
 
 
+def alternate():
+    for function in (first, second) * 150:
+        library, _ = load(f"{function.__name__}.so")
+        function(library)
+        _ctypes.dlclose(library._handle)
+
+
 def main(change):
+    if change == "alternate":
+        alternate()
+        return
     library, first_address = load("first.so")
     first(library)
     plugs = plug_holes_above(first_address)

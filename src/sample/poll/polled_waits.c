@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "sample/poll/ledger.h"
+#include "sample/poll/remap.h"
 #include "sample/waits/blocked_thread.h"
 
 enum {
@@ -137,7 +138,10 @@ void polled_waits_record(struct outside *outside, struct thread *thread, long sy
 {
     struct schedule schedule;
     thread_read_schedule(thread, &schedule);
+    bool had_seen_unload = remap_has_seen_unload(thread->process);
     struct observation wait = outside_observe(outside, thread, clock_now());
+    if (remap_has_seen_unload(thread->process) != had_seen_unload)
+        return; /* The stack may be from either library, so the next wait is read instead. */
     observe_wait(outside->tracker, thread, &outside->snapshot, system_call, &wait);
     ledger_begin_wait(thread, &schedule, &wait, true);
     waits_of(thread)->unread = 0;

@@ -5,6 +5,7 @@
 #include "sample/cpu_account.h"
 #include "sample/poll/ledger.h"
 #include "sample/poll/polled_waits.h"
+#include "sample/poll/remap.h"
 #include "sample/python/collections.h"
 #include "sample/python/task_survey.h"
 #include "sample/waits/blocked_thread.h"
@@ -204,7 +205,10 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     budget->has_been_deep |=
         budget_stride(snapshot->stacks[0].size + snapshot->stacks[1].size,
                       sampler->outside.walk_steps, sampler->options.period_ns) > 1;
+    bool had_seen_unload = remap_has_seen_unload(thread->process);
     struct observation observation = outside_observe(&sampler->outside, thread, coarse_ns(now_ns));
+    if (remap_has_seen_unload(thread->process) != had_seen_unload)
+        return; /* The stack may be from either library. The thread's account keeps the time. */
     observation.ready_ns = ledger_take_ready_time(thread);
     cpu_account_write(thread, &observation, nominal_ns, budget->reserved_ns);
     ledger_write_ready(thread, coarse_ns(now_ns));

@@ -18,6 +18,7 @@
 #include "sample/poll/ledger.h"
 #include "sample/poll/polled_waits.h"
 #include "sample/poll/poller.h"
+#include "sample/poll/remap.h"
 
 enum {
     /* Sleeping until the thread has stopped would add pyweft's wake-up to the thread's stall. */
@@ -123,13 +124,17 @@ static void take_sample(struct sampler *sampler, struct thread *thread, bool pre
             outside_prepare(&sampler->outside, thread, now);
         outside_copy(&sampler->outside, thread, &stopped->registers);
     }
-    tracee_resume(tracee_of(thread));
+    bool is_held = remap_has_seen_unload(thread->process);
+    if (!is_held)
+        tracee_resume(tracee_of(thread));
 
     if (has_blocked)
         polled_waits_record(&sampler->outside, thread, stopped->call.number);
     else
         poller_record_running(&self_of(sampler)->poller, thread,
                               arch_call_waits(stopped->call.number), now);
+    if (is_held)
+        tracee_resume(tracee_of(thread));
 }
 
 /* For a thread that has been read at a stop, and may be about to take a signal. */

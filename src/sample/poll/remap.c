@@ -24,6 +24,7 @@ struct remap {
     struct map unexplained;
     uint64_t unexplained_until_ns;
     uint64_t checked_key; /* see modules_key */
+    bool has_unloaded;
 };
 
 static void init_remap(void *state, struct thread *thread)
@@ -131,6 +132,7 @@ static uint64_t staleness_key(const struct native_stack *stack, const struct thr
     if (stack->unknown_pc)
         return stack->unknown_pc | (TARGET_PAGE_SIZE - 1);
     uint64_t stale = find_stale_mapping(stack, thread);
+    remap_of(thread->process)->has_unloaded |= stale != 0;
     if (stale || !(stack->loss || stack->inferred))
         return stale;
     /* A search passes over return addresses in unknown code. Each module that needs one gets a
@@ -158,6 +160,11 @@ bool remap_if_stale(struct tracker *tracker, struct thread *thread,
     }
     tracker_update_python(tracker, process, now_ns);
     return true;
+}
+
+bool remap_has_seen_unload(struct process *process)
+{
+    return remap_of(process)->has_unloaded;
 }
 
 void remap_before_sample(struct tracker *tracker, struct thread *thread, uint64_t now_ns)

@@ -10,8 +10,15 @@ bool remap_if_stale(struct tracker *tracker, struct thread *thread,
                     const struct native_stack *stack, uint64_t now_ns);
 
 /*
- * Both of those around decoder_unwind, for one of a batch of snapshots from an agent. That has its
- * samples read before a dlclose, so a module is the same all through a batch.
+ * Whether remap_if_stale has found a library gone. In such a process the mappings fit a stack only
+ * if they are read before its thread goes on, since another library may take the same address.
+ */
+bool remap_has_seen_unload(struct process *process);
+
+/*
+ * remap_before_sample and remap_if_stale around decoder_unwind, for one of a batch of snapshots
+ * from an agent. That has its samples read before a dlclose, so a module is the same all through a
+ * batch.
  */
 void remap_unwind_batch(struct tracker *tracker, struct thread *thread,
                         const struct snapshot *snapshot, bool is_first, uint64_t now_ns);

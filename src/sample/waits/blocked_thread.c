@@ -114,7 +114,12 @@ enum wait_result wait_read(struct outside *outside, struct thread *thread,
 
     outside->snapshot.kernel = reading->kernel;
     outside->snapshot.kernel_count = reading->kernel_count;
+    uint64_t mappings = thread->process->space.version;
     reading->wait = outside_observe(outside, thread, now_ns);
+    /* Mappings that were read after it had gone on may hold another library at the same address. */
+    if (thread->process->space.version != mappings &&
+        !thread_has_stayed(thread, &reading->schedule, &call))
+        return WAIT_MOVED;
     observe_wait(outside->tracker, thread, &outside->snapshot, call.number, &reading->wait);
     reading->wait.seen_ns = now_ns;
     if (is_named) {

@@ -6,6 +6,17 @@
 DEFINE_ORDER(compare_stretches, struct span_stretch,
              COMPARE(a->thread, b->thread) ?: COMPARE(a->from_ns, b->from_ns))
 
+/* Stretches can nest, as the start of a wait is an estimate, and it is written when it ends. */
+static void find_last_to_end(span_times *times)
+{
+    for (size_t i = 0, last = 0; i < times->size; i++) {
+        struct span_stretch *each = &times->data[i];
+        if (each->thread != times->data[last].thread || each->to_ns >= times->data[last].to_ns)
+            last = i;
+        each->last_to_end = last;
+    }
+}
+
 void span_times_find(span_times *times, const struct capture *capture, const bool *is_inside)
 {
     auto_free size_t *latest = xcalloc(capture->threads.size, sizeof *latest); /* index plus 1 */
@@ -22,10 +33,11 @@ void span_times_find(span_times *times, const struct capture *capture, const boo
             continue;
         }
         vector_push(times, (struct span_stretch){sample.time_ns, to_ns, sample.thread,
-                                                 is_inside[sample.labels]});
+                                                 .is_inside = is_inside[sample.labels]});
         latest[sample.thread] = times->size;
     }
     vector_sort(times, compare_stretches);
+    find_last_to_end(times);
 }
 
 bool span_times_have(const span_times *times, const struct capture_event *event)
@@ -36,6 +48,8 @@ bool span_times_have(const span_times *times, const struct capture_event *event)
     const struct span_stretch *before = next ? &times->data[next - 1] : NULL;
     const struct span_stretch *after = next < times->size ? &times->data[next] : NULL;
     before = before && before->thread == event->thread ? before : NULL;
+    if (before && before->to_ns < time_ns)
+        before = &times->data[before->last_to_end];
     after = after && after->thread == event->thread ? after : NULL;
     if (before && (!after || time_ns - MIN(before->to_ns, time_ns) <= after->from_ns - time_ns))
         return before->is_inside;

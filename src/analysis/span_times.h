@@ -9,6 +9,7 @@ struct span_stretch {
     uint64_t from_ns, to_ns;
     thread_id thread;
     bool is_inside;
+    size_t last_to_end; /* the index of that one, among this and the thread's earlier stretches */
 };
 
 typedef VECTOR(struct span_stretch) span_times; /* by thread and time */

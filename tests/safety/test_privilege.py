@@ -232,10 +232,12 @@ def assert_only_public(data):
 
 
 def test_a_page_has_no_source_that_the_target_could_not_read(record, pyweft, python, sources):
-    record(python, "-c", NAMER, *sources)
+    # A sample in the agent would name the agent's source, which may be in a private directory too.
+    options = ["--no-symbolize"]
+    record(python, "-c", NAMER, *sources, options=options)
     assert page_data(pyweft).count(PRIVATE) == 3
     drop = [need_command("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    record(*drop, python, "-c", NAMER, *sources)
+    record(*drop, python, "-c", NAMER, *sources, options=options)
     assert_only_public(page_data(pyweft))
     pyweft.output("merge", "profile.weft", "profile.weft.old")
     assert_only_public(page_data(pyweft, "merged.weft"))

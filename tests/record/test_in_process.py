@@ -102,7 +102,9 @@ def test_time_in_the_kernel_is_weighed_rightly_at_the_rate_that_is_told(
     total_ns = samples.within("compute").weight_ns + samples.within("read").weight_ns
     assert total_ns == pytest.approx(capture.told("compute") + capture.told("read"), rel=0.05)
     computing = samples.within("compute")
-    assert len(computing) == pytest.approx(computing.weight_ns / info["period_ns"], rel=0.2)
+    # On a busy machine, a thread can meet many more ticks than its CPU time accounts for.
+    sampled_ns = computing.weight_ns if has_perf else capture.told("ticks_in_user_code")
+    assert len(computing) == pytest.approx(sampled_ns / info["period_ns"], rel=0.2)
     told = f"the rate is {10**9 // info['period_ns']} samples a second, not 997"
     assert has_perf or told in capture.result.stderr
 

@@ -34,4 +34,5 @@ void flicker(uintptr_t address, double hidden_seconds, int times)
         mprotect(page, size, PROT_READ | PROT_WRITE);
         printf("away %lld %lld\n", from_ns, now_ns());
     }
+    fflush(stdout);
 }

@@ -115,7 +115,11 @@ static void accept_from(struct marks *marks, int listener)
             return;
         struct ucred peer = {0};
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-        vector_push(&marks->senders, (struct sender){fd, .pid = peer.pid});
+        /* PID namespaces share the names, so it may want another recorder, or none at all. */
+        if (peer.pid)
+            vector_push(&marks->senders, (struct sender){fd, .pid = peer.pid});
+        else
+            close(fd);
     }
 }
 

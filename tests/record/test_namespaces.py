@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import need_command, on_pythons, unavailable, workload
+from support import ROOT, need_command, on_pythons, unavailable, workload
 from support.processes import children, environment
 from support.steady import STEADY, in_spin
 
@@ -79,6 +79,28 @@ def test_pyweft_inside_a_pid_namespace(pyweft, backend, python, processes):
     samples = pyweft.capture().samples().within("spin")
     samples.assert_stacks(lambda s: s.python == ["<module>", "main", "child_work", "spin"])
     assert {sample.pid for sample in samples} == set(map(int, result.stdout.split()))
+
+
+BESIDE_A_CONTAINER = """
+import pathlib, subprocess, sys, time, pyweft
+container = subprocess.Popen(sys.argv[1:])
+while "@pyweft/marks/1/0" not in pathlib.Path("/proc/net/unix").read_text():
+    time.sleep(0.01)
+for _ in range(200):
+    with pyweft.span("tick"): time.sleep(0.005)
+print("pyweft-spans" in pathlib.Path("/proc/self/maps").read_text(), container.poll())
+container.kill()
+"""
+
+
+def test_a_recorder_in_another_container_takes_no_spans(pyweft, python, processes):
+    """The containers of a pod share the names of sockets, and each has a process 1."""
+    record = ["sh", "-c", '"$0" record -p 1 & wait', pyweft.path]
+    program = [python, "-c", BESIDE_A_CONTAINER, *NEW_PIDS, *record]
+    result = processes.run(
+        "unshare", "--net", *program, env=environment(PYTHONPATH=ROOT / "python")
+    )
+    assert result.stdout == "False None\n", result.stderr
 
 
 def test_a_full_disk_does_not_harm_the_command(pyweft, backend, python, processes, tmp_path):

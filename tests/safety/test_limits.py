@@ -1,12 +1,13 @@
 """Past each limit of docs/reference/safety.md, pyweft refuses or marks, at a capped cost."""
 
 import json
+import os
 import resource
 import struct
 
 import pytest
 
-from support import workload
+from support import on_backends, workload
 from support.pyweft import error_line
 from support.symbols import tool
 from support.synthetic import Synthetic, _record, _sealed, _varints, py, small_program
@@ -39,6 +40,20 @@ def test_a_stack_far_past_the_depth_limit_is_marked(record, pyweft, python):
     report, _ = read_capped(pyweft, "report", "--mode", "wall")
     assert total_of(report, "[depth limit]") > 0
     assert total_of(report, "depth") > 0
+
+
+@on_backends("ptrace")
+def test_a_deep_stack_is_not_copied_over_and_over_while_it_lacks_a_cpu(record, processes, python):
+    def cap_tightly():
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    for _ in range(3):
+        processes.start(*one_cpu, python, "-c", "while True: pass")
+    command = [*one_cpu, python, SIZED, "depth", 300_000, 0.5]
+    capture = record(*command, options=["-r", 30], preexec_fn=cap_tightly)
+    assert capture.result.stdout == "done\n"
+    assert capture.lost()["depth_limit"] > 0
 
 
 @pytest.mark.parametrize(

@@ -221,6 +221,15 @@ void ledger_write_ready(struct thread *thread, uint64_t now_ns)
         write_ready(ledger, thread, now_ns);
 }
 
+bool ledger_has_cpu_time(struct thread *thread, const struct schedule *schedule)
+{
+    const struct ledger *ledger = ledger_of(thread);
+    uint64_t used_ns = coarse_ns(schedule->run_ns - ledger->sampled.run_ns);
+    uint64_t queued_ns = schedule->ready_ns - ledger->sampled.ready_ns;
+    uint64_t enough_ns = MIN(queued_ns, thread_tracker(thread)->period_ns * 3 / 4);
+    return used_ns && (ledger->samples_since_blocked <= 1 || used_ns >= enough_ns);
+}
+
 uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *schedule,
                               bool leaves_wait)
 {
@@ -235,12 +244,10 @@ uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *sche
     ledger->sampled.switches = schedule->switches;
     if (leaves_wait && has_slept && ++ledger->skipped_wakeups < SKIPPED_WAKEUP_LIMIT)
         return 0;
+    if (!ledger_has_cpu_time(thread, schedule))
+        return 0;
     uint64_t used_ns = coarse_ns(schedule->run_ns - ledger->sampled.run_ns);
     uint64_t queued_ns = schedule->ready_ns - ledger->sampled.ready_ns;
-    /* A thread that is short of a CPU is found again and again where it was preempted. */
-    if (!used_ns ||
-        (ledger->samples_since_blocked > 1 && used_ns < MIN(queued_ns, period_ns * 3 / 4)))
-        return 0;
     ledger->sampled.run_ns += used_ns; /* the rest goes to the next */
     ledger->sampled.ready_ns = schedule->ready_ns;
     ledger->skipped_wakeups = 0;

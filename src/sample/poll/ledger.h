@@ -58,6 +58,12 @@ uint64_t ledger_take_ready_time(struct thread *thread);
 void ledger_write_ready(struct thread *thread, uint64_t now_ns);
 
 /*
+ * Whether the thread has run for long enough since its last sample to have another. One that is
+ * short of a CPU is found again and again where it was preempted.
+ */
+bool ledger_has_cpu_time(struct thread *thread, const struct schedule *schedule);
+
+/*
  * After ledger_settle_running: moves the CPU time used since the last call to the thread's account,
  * and returns the nominal weight of this tick. A thread that was woken and has not run yet also
  * counts as running, but it did not spend its CPU time where it slept. So this is 0 for such a

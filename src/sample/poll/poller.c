@@ -152,6 +152,7 @@ static void poll_threads(struct poller *poller, uint64_t now_ns,
         if (polled_waits_is_refused(thread)) { /* a stop would show nothing */
             sampler->outside.snapshot = (struct snapshot){0};
             poller->stack = (struct forecast){.stride = 1};
+            poller->skips_tick = false;
             poller_record_running(poller, thread, false, later_ns);
         } else if (later_ns < now_ns + FRESH_POLL_NS || is_running(poller, thread, later_ns)) {
             sample(poller, thread, later_ns);
@@ -178,7 +179,13 @@ bool poller_wants_snapshot(struct poller *poller, struct thread *thread,
     poller->stack = trial.has_been_deep ? outside_foresee_stack(thread, registers,
                                                                 poller->sampler.options.period_ns)
                                         : (struct forecast){.stride = 1};
-    return budget_admit(&trial, poller->stack, 1);
+    bool is_due = budget_admit(&trial, poller->stack, 1);
+    /* The copy would be discarded, and made again at each tick while the thread lacks a CPU. */
+    struct schedule schedule;
+    poller->skips_tick = is_due && poller->stack.stride > 1 &&
+                         thread_read_schedule(thread, &schedule) &&
+                         !ledger_has_cpu_time(thread, &schedule);
+    return is_due && !poller->skips_tick;
 }
 
 void poller_record_running(struct poller *poller, struct thread *thread, bool leaves_wait,
@@ -197,14 +204,15 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     /* It was asked to stop at its last poll, and cannot have been blocked since. */
     uint64_t stopped_ns = poller->is_tracer ? read_ns - ledger_of(thread)->polled_ns + 1 : 0;
     ledger_settle_running(thread, &schedule, stopped_ns, leaves_wait, read_ns);
-    uint64_t tick_ns = ledger_take_cpu_time(thread, &schedule, leaves_wait);
+    uint64_t tick_ns =
+        poller->skips_tick ? 0 : ledger_take_cpu_time(thread, &schedule, leaves_wait);
     struct budget *budget = budget_of(thread);
-    uint64_t nominal_ns = tick_ns ? budget_admit(budget, poller->stack, tick_ns) : 0;
-    if (!nominal_ns)
-        return;
     budget->has_been_deep |=
         budget_stride(snapshot->stacks[0].size + snapshot->stacks[1].size,
                       sampler->outside.walk_steps, sampler->options.period_ns) > 1;
+    uint64_t nominal_ns = tick_ns ? budget_admit(budget, poller->stack, tick_ns) : 0;
+    if (!nominal_ns)
+        return;
     bool had_seen_unload = remap_has_seen_unload(thread->process);
     struct observation observation = outside_observe(&sampler->outside, thread, coarse_ns(now_ns));
     if (remap_has_seen_unload(thread->process) != had_seen_unload)

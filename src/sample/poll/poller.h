@@ -12,6 +12,7 @@ struct poller {
     size_t active_threads; /* at the last tick */
     pid_list running;      /* at this one */
     struct forecast stack; /* of the thread that is being sampled; see abi/walk/budget.h */
+    bool skips_tick;       /* that stack is deep, and its thread has hardly run */
 };
 
 /* The thread's slot. It stays zeroed unless the back end is a tracer. */

@@ -19,8 +19,11 @@ def schedules(pid):
 
 def await_rest(pid, state="S"):
     def is_at_rest():
-        first = schedules(pid)
-        return all(each[0][0] == state for each in first.values()) and first == schedules(pid)
+        try:
+            first = schedules(pid)
+            return all(each[0][0] == state for each in first.values()) and first == schedules(pid)
+        except (FileNotFoundError, ProcessLookupError):  # a thread has just ended
+            return False
 
     wait_until(is_at_rest, f"all threads of {pid} are in state {state}")
 

@@ -1,9 +1,11 @@
 /* Unwinds this program's own stack, through frames written to be awkward. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
 #include "recorder.h"
 #include "unit.h"
+#include "unwind/rule.h"
 
 typedef void callback(void);
 void with_frame_pointer(callback *next);
@@ -140,6 +142,22 @@ TEST(a_short_copy_keeps_the_leaf_below_a_gap)
     expect(whole, whole, LOSS_STACK_UNREADABLE, 0);
 }
 
+TEST(fini_has_a_rule_at_each_instruction)
+{
+    struct elf_file file;
+    GElf_Shdr fini;
+    assert_null(elf_file_open(open("/proc/self/exe", O_RDONLY), "self", &file));
+    assert_true(elf_file_section(&file, ".fini", &fini));
+    const int from_end[] = {9, 5, 1}, cfa_offsets[] = {8, 16, 8};
+    for (size_t i = 0; i < ARRAY_SIZE(from_end); i++) {
+        struct rule rule = {RULE_NONE};
+        arch_supply_rule(&file, fini.sh_addr + fini.sh_size - (uint64_t)from_end[i], &rule);
+        assert_int_equal(rule.kind, RULE_SIMPLE);
+        assert_int_equal(rule.cfa_offset, cfa_offsets[i]);
+    }
+    elf_file_deinit(&file);
+}
+
 TEST(a_wild_pc_is_only_a_gap)
 {
     outer(with_frame_pointer);
@@ -155,6 +173,7 @@ int main(void)
         cmocka_unit_test(searches_past_code_without_tables),
         cmocka_unit_test(searches_when_the_frame_pointer_is_unknown),
         cmocka_unit_test(a_short_copy_keeps_the_leaf_below_a_gap),
+        cmocka_unit_test(fini_has_a_rule_at_each_instruction),
         cmocka_unit_test(a_wild_pc_is_only_a_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

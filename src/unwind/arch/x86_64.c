@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "unwind/rule.h"
 
 static int64_t read_i32(const uint8_t *bytes)
 {
@@ -67,10 +68,20 @@ bool arch_is_new_thread(const struct registers *registers)
     return (registers->known & REGISTER_BIT(REGISTER_AX)) && registers->value[REGISTER_AX] == 0;
 }
 
-/* Here the linker and the C library describe their stubs themselves. */
+/* The linker and the C library describe their stubs themselves, but not a module's `_fini`. */
 void arch_supply_rule(const struct elf_file *file, uint64_t address, struct rule *rule)
 {
-    (void)file, (void)address, (void)rule;
+    /* [endbr64;] sub $8,%rsp; add $8,%rsp; ret */
+    static const char body[] = "\x48\x83\xec\x08\x48\x83\xc4\x08\xc3";
+    char code[sizeof body - 1];
+    GElf_Shdr fini;
+    if (rule->kind != RULE_NONE || !file->elf || !elf_file_section(file, ".fini", &fini) ||
+        address - fini.sh_addr >= fini.sh_size || fini.sh_size > 4 + sizeof code)
+        return;
+    uint64_t start = fini.sh_addr + fini.sh_size - sizeof code;
+    if (elf_file_read(file, start, code, sizeof code) && memcmp(code, body, sizeof code) == 0)
+        *rule = (struct rule){RULE_SIMPLE, .cfa_register = REGISTER_SP,
+                              .cfa_offset = address == start + 4 ? 16 : 8, .return_offset = -8};
 }
 
 uint64_t arch_locals_size(const struct elf_file *file, uint64_t address)

@@ -159,13 +159,18 @@ void session_read_python(struct python_process *python, uint32_t *version)
 {
     const struct process_entry *process = session.process;
     uint32_t before = process ? __atomic_load_n(&process->python_version, __ATOMIC_ACQUIRE) : 1;
-    if (before == *version || before % 2)
+    if (before == *version || !process)
         return;
-    bytes_copy(python, &process->python, sizeof *python);
+    struct python_process copy;
+    bytes_copy(&copy, &process->python, sizeof copy);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    bool is_whole = __atomic_load_n(&process->python_version, __ATOMIC_RELAXED) == before;
-    *version = is_whole ? before : 0;
-    python->runtime = is_whole ? python->runtime : 0;
+    if (before % 2 == 0 && __atomic_load_n(&process->python_version, __ATOMIC_RELAXED) == before) {
+        bytes_copy(python, &copy, sizeof copy);
+        *version = before;
+    } else if (!*version && forked_python_version) {
+        /* pyweft rewrites it just as a forked child gets going. Until then, the parent's holds. */
+        bytes_copy(python, &forked_python, sizeof *python);
+    }
 }
 
 void session_prepare_fork(void)

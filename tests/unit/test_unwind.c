@@ -150,7 +150,7 @@ TEST(fini_has_a_rule_at_each_instruction)
     assert_true(elf_file_section(&file, ".fini", &fini));
     const int from_end[] = {9, 5, 1}, cfa_offsets[] = {8, 16, 8};
     for (size_t i = 0; i < ARRAY_SIZE(from_end); i++) {
-        struct rule rule = {RULE_NONE};
+        struct rule rule = {.kind = RULE_NONE};
         arch_supply_rule(&file, fini.sh_addr + fini.sh_size - (uint64_t)from_end[i], &rule);
         assert_int_equal(rule.kind, RULE_SIMPLE);
         assert_int_equal(rule.cfa_offset, cfa_offsets[i]);

@@ -24,7 +24,9 @@ struct cpu_account {
 /* One for the recording. */
 struct short_threads {
     struct tracker *tracker;
-    uint64_t debt_ns;    /* that they ran, and that is in no sample yet */
+    uint64_t debt_ns; /* that they ran, and that is in no sample yet */
+    /* Samples got this on an estimate of the clock, which stolen time had made too high. */
+    uint64_t overpaid_ns;
     uint64_t sampled_ns; /* a small part of this stays owed, for brief threads to borrow */
     struct capture_sample example; /* of the last that had one; or a gap, if `is_gap` */
     bool is_gap;
@@ -38,6 +40,14 @@ static void pay_debt(struct short_threads *shorts, uint64_t ns)
         capture_add_loss(shorts->tracker->writer, LOSS_RUN_TOO_SHORT, 1);
     write_estimate(shorts->tracker, shorts->example, shorts->example.time_ns, ns);
     shorts->debt_ns -= ns;
+}
+
+static void add_debt(struct short_threads *shorts, uint64_t ns)
+{
+    shorts->debt_ns += ns;
+    uint64_t offset_ns = MIN(shorts->debt_ns, shorts->overpaid_ns);
+    shorts->debt_ns -= offset_ns;
+    shorts->overpaid_ns -= offset_ns;
 }
 
 static void finish_short_threads(void *state, struct thread *thread, uint64_t now_ns)
@@ -97,7 +107,7 @@ static void finish_unsampled(struct tracker *tracker, struct thread *thread, uin
         return;
     }
     struct short_threads *shorts = short_threads_of(tracker);
-    shorts->debt_ns += ran_ns;
+    add_debt(shorts, ran_ns);
     if (!shorts->example.thread && shorts->debt_ns >= tracker->period_ns) {
         shorts->example = gap_sample(tracker, thread, now_ns);
         shorts->is_gap = true;
@@ -125,6 +135,8 @@ static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
     }
     uint64_t own_ns = shares ? MIN(left_ns, account->cut_ns) : left_ns;
     write_estimate(tracker, like, account->billed_ns ? like.time_ns : now_ns, own_ns);
+    if (account->balance_ns < 0 && account->billed_ns < SHORT_PERIODS * tracker->period_ns)
+        short_threads_of(tracker)->overpaid_ns += (uint64_t)-account->balance_ns;
     /* It had more samples than its time was worth, as others had none. */
     bool is_owed =
         account->billed_ns + own_ns < MIN(account->nominal_ns, SHORT_PERIODS * tracker->period_ns);
@@ -133,7 +145,7 @@ static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
     struct short_threads *shorts = short_threads_of(tracker);
     shorts->example = like;
     shorts->is_gap = false;
-    shorts->debt_ns += left_ns - own_ns;
+    add_debt(shorts, left_ns - own_ns);
     shorts->sampled_ns += account->billed_ns;
     uint64_t kept_ns =
         MIN(shorts->sampled_ns / SLACK_SHARE, SLACK_LIMIT_PERIODS * tracker->period_ns);

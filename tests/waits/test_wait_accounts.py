@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support import line_of, on_backends, on_pythons, workload
-from support.processes import finish, status, wait_until
+from support.processes import environment, finish, status, wait_until
 
 STRIPPED_AND_NEW = ("system", "3.14")
 
@@ -33,6 +33,17 @@ def test_time_on_the_run_queue_is_told_apart(record, python):
     ready.assert_all(lambda sample: sample.state == "blocked" and sample.syscall is None)
     assert ready.weight_ns == pytest.approx(capture.told("queued_ns"), rel=0.2)
     assert hashing.where(lambda s: s.state == "blocked" and not s.ready).seconds < 0.02
+
+
+@on_backends("in-process", "ptrace")
+@pytest.mark.parametrize("work", ["steady", "napping"])
+def test_time_that_a_hypervisor_takes_goes_to_no_later_wait(record, compiler, python, work):
+    variables = environment(LD_PRELOAD=compiler.library("stolen_time"))
+    capture = record(python, workload("run_then_sleep"), work, env=variables)
+    samples = capture.samples("--mode", "wall")
+    assert samples.within("rest").weight_ns == pytest.approx(capture.told("rest"), rel=0.05)
+    if work == "steady":
+        assert samples.within("work").weight_ns == pytest.approx(capture.told("work"), rel=0.1)
 
 
 @on_pythons(*STRIPPED_AND_NEW)
@@ -110,4 +121,4 @@ def test_threads_that_hardly_run_keep_their_cpu_time(record, python):
     capture = record(python, workload("dozers"))
     dozing = capture.samples().where(lambda sample: sample.tid != sample.pid)
     # Each has a few periods in all, of which a sampler may miss one.
-    assert dozing.weight_ns == pytest.approx(capture.told("cpu_ns"), rel=0.05)
+    assert 0.95 * capture.told("within") < dozing.weight_ns < 1.05 * capture.told("around")

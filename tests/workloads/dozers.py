@@ -1,5 +1,9 @@
-"""40 threads wake 200 times each, and do next to nothing. Prints their CPU time in all."""
+"""40 threads wake 200 times each, and do next to nothing. Prints their CPU time in all.
 
+`within` is up to their last line, and `around` includes what the kernel takes to end them.
+"""
+
+import os
 import threading
 import time
 
@@ -20,4 +24,6 @@ for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
-tell(cpu_ns=sum(used))
+while len(os.listdir("/proc/self/task")) > 1:
+    time.sleep(0.001)
+tell(within=sum(used), around=time.process_time_ns() - time.thread_time_ns())

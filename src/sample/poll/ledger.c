@@ -1,7 +1,9 @@
 #include "sample/poll/ledger.h"
 
+#include "base/clock.h"
 #include "sample/cpu_account.h"
 #include "sample/waits/blocked_thread.h"
+#include "target/proc/procfs.h"
 #include "target/system_call.h"
 
 enum {
@@ -11,6 +13,9 @@ enum {
     READY_PERIODS = 2,
     /* For this many periods, a brief wait that a poll has found stands for those that none has. */
     BRIEF_WAIT_PERIODS = 200,
+    /* After this many polls in a row find it running, its sleeps are worth counting. */
+    MARK_STREAK = 16,
+    COUNT_LAG_NS = 10 * NS_PER_MS, /* of a running thread's counts, at the slowest kernel tick */
     SKIPPED_WAKEUP_LIMIT = 64,
     UNREADABLE_WAIT_NS = 50000, /* from one switch to the next */
 };
@@ -35,6 +40,13 @@ void ledger_extend_wait(struct thread *thread, uint64_t now_ns)
     history_of(thread)->wait.sample.weight_ns += now_ns - ledger->polled_ns;
     ledger->unplaced_ns -= (int64_t)(now_ns - ledger->polled_ns);
     ledger->polled_ns = now_ns;
+    /* No wait that is as long as this one can have been missed. */
+    if (ledger->missed.ns &&
+        now_ns > history_of(thread)->wait.seen_ns + ledger->missed.longest_wait_ns) {
+        ledger->ready_ns += ledger->missed.ns;
+        ledger->missed.ns = 0;
+        ledger_write_ready(thread, ledger->missed.until_ns);
+    }
 }
 
 void ledger_end_wait(struct thread *thread, uint64_t now_ns)
@@ -62,6 +74,9 @@ static void finish_wait(struct ledger *ledger, struct thread *thread, uint64_t t
     struct capture_sample *wait = &history->wait.sample;
     if (!wait->thread)
         return;
+    write_estimate_in_span(thread_tracker(thread), *wait, history->wait.seen_ns,
+                           ledger->missed.until_ns, ledger->missed.ns);
+    ledger->missed.ns = 0;
     wait->weight_ns += withdraw(ledger, tail_ns);
     write_wait_so_far(thread_tracker(thread), thread);
     history->last_waiting = *wait;
@@ -111,6 +126,32 @@ static uint64_t settle(struct thread *thread, const struct schedule *schedule, u
     return switches;
 }
 
+static struct run_mark mark_now(struct thread *thread)
+{
+    struct process_status status = {0};
+    bool is_set = procfs_status(thread->tid, &status);
+    return (struct run_mark){is_set, status.sleeps, (int64_t)unplaced(ledger_of(thread))};
+}
+
+/*
+ * If the thread has slept only the `known_sleeps` times since the mark, what has become unplaced
+ * beyond `explained_ns` was stolen. Returns whether there was any.
+ */
+static bool find_stolen_time(struct thread *thread, uint64_t known_sleeps, uint64_t explained_ns)
+{
+    struct ledger *ledger = ledger_of(thread);
+    int64_t excess_ns = ledger->unplaced_ns - ledger->mark.unplaced_ns - (int64_t)explained_ns;
+    if (!ledger->mark.is_set || excess_ns < (int64_t)thread_tracker(thread)->period_ns)
+        return false;
+    struct run_mark mark = mark_now(thread);
+    bool is_stolen = mark.is_set && mark.sleeps <= ledger->mark.sleeps + known_sleeps;
+    if (is_stolen)
+        ledger->ready_ns += withdraw(ledger, (uint64_t)excess_ns);
+    else
+        ledger->mark = mark;
+    return is_stolen;
+}
+
 /*
  * What stands for waits that are too brief ever to be read: one that was read in the same system
  * call, or else the CPU sample between them.
@@ -141,28 +182,37 @@ void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
     uint64_t elapsed_ns = now_ns - MIN(now_ns, ledger->settled_ns);
     uint64_t switches = settle(thread, schedule, 0, FOUND_BLOCKED, now_ns);
     ledger->samples_since_blocked = 0;
+    uint64_t since_poll_ns = now_ns - MIN(now_ns, ledger->polled_ns);
+    /* An agent may have sampled it since that poll. */
+    uint64_t ran_ns = MAX(ledger->polled_ns, history_of(thread)->last_running.time_ns);
+    uint64_t longest_ns = now_ns - MIN(now_ns, ran_ns);
+    if (find_stolen_time(thread, 1, longest_ns))
+        ledger_write_ready(thread, now_ns - longest_ns);
+    ledger->mark.is_set = false;
 
     /*
      * More than it can have lasted belongs to waits that no poll has found. Those are brief, and
      * this one may be long, so it stands for them only if no brief one was found lately.
      */
-    uint64_t since_poll_ns = now_ns - MIN(now_ns, ledger->polled_ns);
     struct capture_sample brief = ledger->last_brief_wait;
     uint64_t seen_ns = ledger->brief_seen_ns;
-    bool follows_others = (switches > 3 || unplaced(ledger) > since_poll_ns) && brief.thread &&
+    bool follows_others = (switches > 3 || unplaced(ledger) > longest_ns) && brief.thread &&
                           now_ns < brief.time_ns + BRIEF_WAIT_PERIODS * tracker->period_ns;
     if (switches > 3 && elapsed_ns < switches * UNREADABLE_WAIT_NS && ledger->unread_call >= 0) {
         ledger->last_brief_wait.thread = follows_others ? brief.thread : 0;
         brief = like_unreadable(thread, wait, &seen_ns);
         follows_others = true;
     }
-    uint64_t head_ns = withdraw(ledger, follows_others ? since_poll_ns / 2 : since_poll_ns);
+    uint64_t head_ns = withdraw(ledger, follows_others ? longest_ns / 2 : longest_ns);
     if (follows_others)
         write_estimate_in_span(tracker, brief, seen_ns, now_ns - head_ns,
                                withdraw(ledger, UINT64_MAX));
-    if (unplaced(ledger) >= tracker->period_ns)
-        write_estimate_in_span(tracker, wait->sample, wait->seen_ns, now_ns - head_ns,
-                               withdraw(ledger, UINT64_MAX));
+    if (unplaced(ledger) >= tracker->period_ns) {
+        ledger->missed.ns = withdraw(ledger, UINT64_MAX);
+        ledger->missed.until_ns = now_ns - head_ns;
+        ledger->missed.longest_wait_ns = MAX(ledger->longest_gap_ns, since_poll_ns);
+    }
+    ledger->longest_gap_ns = 0;
     head_ns += withdraw(ledger, UINT64_MAX);
     struct observation *current = &history_of(thread)->wait;
     *current = *wait;
@@ -180,6 +230,8 @@ void ledger_settle_running(struct thread *thread, const struct schedule *schedul
 {
     struct ledger *ledger = ledger_of(thread);
     uint64_t before_ns = ledger->ready_ns, earlier_ns = unplaced(ledger);
+    bool has_new_counts = schedule->run_ns > ledger->settled.run_ns;
+    ledger->longest_gap_ns = MAX(ledger->longest_gap_ns, now_ns - MIN(now_ns, ledger->polled_ns));
     uint64_t switches =
         settle(thread, schedule, stopped_ns, leaves_wait ? FOUND_WAKING : FOUND_RUNNING, now_ns);
     ledger->polled_ns = now_ns;
@@ -189,6 +241,10 @@ void ledger_settle_running(struct thread *thread, const struct schedule *schedul
         ledger->ready_ns += withdraw(ledger, UINT64_MAX);
     else if (stopped_ns && switches <= 1 && !leaves_wait && unplaced(ledger) > earlier_ns)
         ledger->ready_ns += withdraw(ledger, unplaced(ledger) - earlier_ns);
+    else if (!stopped_ns && ledger->samples_since_blocked == MARK_STREAK)
+        ledger->mark = mark_now(thread);
+    else if (!stopped_ns && has_new_counts)
+        find_stolen_time(thread, 0, COUNT_LAG_NS);
     ledger->untaken_ready_ns += ledger->ready_ns - before_ns;
 }
 

@@ -1,12 +1,20 @@
 /*
  * Makes a polled thread's samples add up to its lifetime. The scheduler says how long it has run,
  * and how long it has waited for a CPU; it was blocked for the rest. Polls only decide which stacks
- * get that time.
+ * get that time. The scheduler does not count the time that a hypervisor steals, so time that no
+ * wait can explain counts as waiting for a CPU too.
  */
 #pragma once
 
 #include "sample/observation.h"
 #include "target/proc/blocked_call.h"
+
+/* A moment in a long run of a thread, from which stolen time is measured. */
+struct run_mark {
+    bool is_set;
+    uint64_t sleeps;
+    int64_t unplaced_ns;
+};
 
 struct ledger {
     uint64_t polled_ns, settled_ns;
@@ -23,6 +31,12 @@ struct ledger {
     uint64_t brief_seen_ns; /* when that was read */
     long unread_call;       /* of the last wait that ended before it could be read; or -1 */
     unsigned samples_since_blocked;
+    uint64_t longest_gap_ns; /* between two polls that found it running, since its last wait */
+    /* Unplaced time from before the current wait, which gets it only if it turns out brief. */
+    struct {
+        uint64_t ns, until_ns, longest_wait_ns;
+    } missed;
+    struct run_mark mark;
 
     struct schedule sampled;  /* as far as the thread's CPU account has it */
     unsigned skipped_wakeups; /* samples in a row that were passed over; see ledger_take_cpu_time */

@@ -52,6 +52,7 @@ bool procfs_status(pid_t id, struct process_status *status)
         .gid = (gid_t)strtoul(field(text, "\nGid:"), NULL, 10),
         .ignored_signals = strtoull(field(text, "\nSigIgn:"), NULL, 16),
         .caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16),
+        .sleeps = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
         .state = *field(text, "\nState:\t"),
         .has_memory = strstr(text, "\nVmSize:"),
         .inner_id = id,

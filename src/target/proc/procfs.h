@@ -20,6 +20,7 @@ struct process_status {
     uid_t uid;
     gid_t gid;
     uint64_t ignored_signals, caught_signals; /* bit 0 is signal 1 */
+    uint64_t sleeps;                          /* voluntary context switches of that one thread */
     char state;                               /* R, S, Z, ... */
     bool has_memory;                          /* false once it is exiting */
 };

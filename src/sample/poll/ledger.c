@@ -14,7 +14,9 @@ enum {
     /* For this many periods, a brief wait that a poll has found stands for those that none has. */
     BRIEF_WAIT_PERIODS = 200,
     /* After this many polls in a row find it running, its sleeps are worth counting. */
-    MARK_STREAK = 16,
+    LONG_RUN_POLLS = 16,
+    /* A poll would have found one of the waits that add up to this many gaps between polls. */
+    MISSABLE_GAPS = 8,
     COUNT_LAG_NS = 10 * NS_PER_MS, /* of a running thread's counts, at the slowest kernel tick */
     SKIPPED_WAKEUP_LIMIT = 64,
     UNREADABLE_WAIT_NS = 50000, /* from one switch to the next */
@@ -33,6 +35,15 @@ bool ledger_is_waiting(struct thread *thread)
     return is_in_wait(thread) && !ledger_of(thread)->wait_is_over;
 }
 
+static void write_as_ready(struct thread *thread, struct capture_sample like, uint64_t end_ns,
+                           uint64_t weight_ns)
+{
+    /* This time includes wake-ups, and among several threads many of those are to take the GIL. */
+    if (thread->process->threads.size > 1)
+        like.flags &= ~(uint32_t)SAMPLE_HOLDS_GIL;
+    write_estimate(thread_tracker(thread), sample_as_ready(like), end_ns, weight_ns);
+}
+
 void ledger_extend_wait(struct thread *thread, uint64_t now_ns)
 {
     struct ledger *ledger = ledger_of(thread);
@@ -41,11 +52,10 @@ void ledger_extend_wait(struct thread *thread, uint64_t now_ns)
     ledger->unplaced_ns -= (int64_t)(now_ns - ledger->polled_ns);
     ledger->polled_ns = now_ns;
     /* No wait that is as long as this one can have been missed. */
-    if (ledger->missed.ns &&
+    if (ledger->missed.ns && ledger->last_polled_run.thread &&
         now_ns > history_of(thread)->wait.seen_ns + ledger->missed.longest_wait_ns) {
-        ledger->ready_ns += ledger->missed.ns;
+        write_as_ready(thread, ledger->last_polled_run, ledger->missed.until_ns, ledger->missed.ns);
         ledger->missed.ns = 0;
-        ledger_write_ready(thread, ledger->missed.until_ns);
     }
 }
 
@@ -126,30 +136,35 @@ static uint64_t settle(struct thread *thread, const struct schedule *schedule, u
     return switches;
 }
 
-static struct run_mark mark_now(struct thread *thread)
+/* How many times the thread has blocked; or UINT64_MAX. */
+static uint64_t count_sleeps(const struct thread *thread)
 {
-    struct process_status status = {0};
-    bool is_set = procfs_status(thread->tid, &status);
-    return (struct run_mark){is_set, status.sleeps, (int64_t)unplaced(ledger_of(thread))};
+    struct process_status status;
+    return procfs_status(thread->tid, &status) ? status.sleeps : UINT64_MAX;
 }
 
-/*
- * If the thread has slept only the `known_sleeps` times since the mark, what has become unplaced
- * beyond `explained_ns` was stolen. Returns whether there was any.
- */
-static bool find_stolen_time(struct thread *thread, uint64_t known_sleeps, uint64_t explained_ns)
+/* Withdraws what has become unplaced since it was `since_ns`, but for `explained_ns`. */
+static uint64_t withdraw_excess(struct ledger *ledger, uint64_t since_ns, uint64_t explained_ns)
+{
+    return withdraw(ledger, unplaced(ledger) - MIN(unplaced(ledger), since_ns + explained_ns));
+}
+
+/* Withdraws what was stolen from a long run, which is all that its sleeps cannot explain. */
+static uint64_t withdraw_stolen(struct thread *thread, uint64_t known_sleeps, uint64_t explained_ns)
 {
     struct ledger *ledger = ledger_of(thread);
-    int64_t excess_ns = ledger->unplaced_ns - ledger->mark.unplaced_ns - (int64_t)explained_ns;
-    if (!ledger->mark.is_set || excess_ns < (int64_t)thread_tracker(thread)->period_ns)
-        return false;
-    struct run_mark mark = mark_now(thread);
-    bool is_stolen = mark.is_set && mark.sleeps <= ledger->mark.sleeps + known_sleeps;
-    if (is_stolen)
-        ledger->ready_ns += withdraw(ledger, (uint64_t)excess_ns);
-    else
-        ledger->mark = mark;
-    return is_stolen;
+    struct long_run *run = &ledger->long_run;
+    if (!run->is_on ||
+        unplaced(ledger) < run->unplaced_ns + explained_ns + thread_tracker(thread)->period_ns)
+        return 0;
+    uint64_t sleeps = count_sleeps(thread);
+    if (sleeps - run->sleeps <= known_sleeps)
+        return withdraw_excess(ledger, run->unplaced_ns, explained_ns);
+    uint64_t stolen_ns = withdraw_excess(ledger, run->first_unplaced_ns,
+                                         explained_ns + MISSABLE_GAPS * ledger->longest_gap_ns);
+    run->sleeps = sleeps;
+    run->unplaced_ns = unplaced(ledger);
+    return stolen_ns;
 }
 
 /*
@@ -186,9 +201,9 @@ void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
     /* An agent may have sampled it since that poll. */
     uint64_t ran_ns = MAX(ledger->polled_ns, history_of(thread)->last_running.time_ns);
     uint64_t longest_ns = now_ns - MIN(now_ns, ran_ns);
-    if (find_stolen_time(thread, 1, longest_ns))
-        ledger_write_ready(thread, now_ns - longest_ns);
-    ledger->mark.is_set = false;
+    if (ledger->last_polled_run.thread)
+        write_as_ready(thread, ledger->last_polled_run, now_ns - longest_ns,
+                       withdraw_stolen(thread, 1, longest_ns));
 
     /*
      * More than it can have lasted belongs to waits that no poll has found. Those are brief, and
@@ -241,10 +256,12 @@ void ledger_settle_running(struct thread *thread, const struct schedule *schedul
         ledger->ready_ns += withdraw(ledger, UINT64_MAX);
     else if (stopped_ns && switches <= 1 && !leaves_wait && unplaced(ledger) > earlier_ns)
         ledger->ready_ns += withdraw(ledger, unplaced(ledger) - earlier_ns);
-    else if (!stopped_ns && ledger->samples_since_blocked == MARK_STREAK)
-        ledger->mark = mark_now(thread);
-    else if (!stopped_ns && has_new_counts)
-        find_stolen_time(thread, 0, COUNT_LAG_NS);
+    else if (!stopped_ns && ledger->samples_since_blocked == LONG_RUN_POLLS)
+        ledger->long_run =
+            (struct long_run){true, count_sleeps(thread), unplaced(ledger), unplaced(ledger)};
+    else if (ledger->samples_since_blocked > LONG_RUN_POLLS && has_new_counts)
+        ledger->ready_ns += withdraw_stolen(thread, 0, COUNT_LAG_NS);
+    ledger->last_polled_run = history_of(thread)->last_running;
     ledger->untaken_ready_ns += ledger->ready_ns - before_ns;
 }
 
@@ -263,10 +280,7 @@ static void write_ready(struct ledger *ledger, struct thread *thread, uint64_t n
                                                                : history->last_waiting;
     if (!like.thread)
         return;
-    /* This time includes wake-ups, and among several threads many of those are to take the GIL. */
-    if (thread->process->threads.size > 1)
-        like.flags &= ~(uint32_t)SAMPLE_HOLDS_GIL;
-    write_estimate(thread_tracker(thread), sample_as_ready(like), now_ns, ledger->ready_ns);
+    write_as_ready(thread, like, now_ns, ledger->ready_ns);
     ledger->ready_ns = 0;
 }
 
@@ -350,7 +364,9 @@ static void init_ledger(void *state, struct thread *thread)
 
 static void rotate_ledger(void *state, struct thread *thread, struct capture_copy *copy)
 {
-    sample_rotate(&((struct ledger *)state)->last_brief_wait, thread, copy);
+    struct ledger *ledger = state;
+    sample_rotate(&ledger->last_brief_wait, thread, copy);
+    sample_rotate(&ledger->last_polled_run, thread, copy);
 }
 
 struct ledger *ledger_of(struct thread *thread)

@@ -9,11 +9,11 @@
 #include "sample/observation.h"
 #include "target/proc/blocked_call.h"
 
-/* A moment in a long run of a thread, from which stolen time is measured. */
-struct run_mark {
-    bool is_set;
-    uint64_t sleeps;
-    int64_t unplaced_ns;
+/* A stretch in which every poll has found the thread running. */
+struct long_run {
+    bool is_on;
+    uint64_t sleeps, unplaced_ns; /* when the thread was last known to have slept */
+    uint64_t first_unplaced_ns;
 };
 
 struct ledger {
@@ -36,7 +36,9 @@ struct ledger {
     struct {
         uint64_t ns, until_ns, longest_wait_ns;
     } missed;
-    struct run_mark mark;
+    struct long_run long_run;
+    /* Its CPU sample as of the last poll. A later one may be of the call that was to block. */
+    struct capture_sample last_polled_run;
 
     struct schedule sampled;  /* as far as the thread's CPU account has it */
     unsigned skipped_wakeups; /* samples in a row that were passed over; see ledger_take_cpu_time */

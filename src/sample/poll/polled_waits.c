@@ -112,8 +112,10 @@ bool polled_waits_poll(struct outside *outside, struct thread *thread, bool is_s
     if (is_refused)
         activity =
             thread_is_blocked(thread, is_sampled_tracee) ? ACTIVITY_BLOCKED : ACTIVITY_RUNNING;
-    if (activity == ACTIVITY_BLOCKED)
+    if (activity == ACTIVITY_BLOCKED) {
         begin_wait(outside, thread, is_refused ? -1 : call.number, &reading);
+        ledger->long_run.is_on = false; /* even if the wait could not be read */
+    }
     ledger->polled_ns = MAX(ledger->polled_ns, now_ns);
     return activity == ACTIVITY_RUNNING;
 }

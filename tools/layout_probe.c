@@ -332,7 +332,11 @@ static void print_variables(void)
 static void print_heap_types(void)
 {
     VALUE(heap.interpreter_size, (sizeof(PyInterpreterState) + 1023) / 1024 * 1024);
+#if MINOR == 13 /* a patch release added a last field, which holds no object */
+    VALUE(heap.thread_size, offsetof(PyThreadState, threading_local_sentinel) + sizeof(void *));
+#else
     VALUE(heap.thread_size, sizeof(PyThreadState));
+#endif
 #if FREE_THREADED
     FIELD(heap.object_local_count, PyObject, ob_ref_local);
     FIELD(heap.object_shared_count, PyObject, ob_ref_shared);

@@ -127,7 +127,7 @@
     },
     .heap = {
         .interpreter_size = 195584,
-        .thread_size = 312,
+        .thread_size = 304,
         .static_type_size = 416,
         .heap_type_size = 928,
         .preheader_flags = 24,

@@ -128,7 +128,7 @@
     },
     .heap = {
         .interpreter_size = 216064,
-        .thread_size = 312,
+        .thread_size = 304,
         .object_local_count = 12,
         .object_shared_count = 16,
         .object_gc_bits = 11,

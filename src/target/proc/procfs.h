@@ -50,7 +50,7 @@ void procfs_children(pid_t pid, pid_list *children);
 /* Opens /proc/PID/task/TID/NAME, or returns -1. */
 int procfs_open_thread_file(pid_t pid, pid_t tid, const char *name);
 
-/* Where the stack pointer was when the program started, or 0. */
+/* Where the stack pointer was when the program started; 0 if it is in an exec, or gone. */
 uint64_t procfs_main_stack_top(pid_t id);
 
 enum {

@@ -94,7 +94,9 @@ def test_the_program_cannot_tell(user, compiler, way):
 def test_time_in_the_kernel_is_weighed_rightly_at_the_rate_that_is_told(
     user, compiler, python, has_perf
 ):
-    command = [python, copy_for_all(workload("user_and_kernel"), user.directory)]
+    # For 5%, a turn must have many samples. A busy machine can leave 20 ms between two ticks.
+    calls = 25 if has_perf else 1500
+    command = [python, copy_for_all(workload("user_and_kernel"), user.directory), calls]
     capture = user.record(*command) if has_perf else record_without_perf(user, compiler, *command)
     samples, info = capture.samples(), capture.info()
     for name in ("compute", "read"):

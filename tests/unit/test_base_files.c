@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -62,6 +63,26 @@ TEST(a_new_name_is_never_taken_from_another_file)
     assert_holds("other", "second");
 }
 
+static bool is_removed_at_the_check;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int faccessat(int directory, const char *path, int mode, int flags)
+{
+    (void)flags;
+    if (is_removed_at_the_check)
+        unlink(path);
+    return (int)syscall(SYS_faccessat, directory, path, mode);
+}
+
+TEST(an_older_file_may_be_removed_meanwhile)
+{
+    write_output("first", true);
+    is_removed_at_the_check = true;
+    write_output("second", true);
+    is_removed_at_the_check = false;
+    assert_holds("out", "second");
+}
+
 TEST(an_impossible_path_fails_at_once_with_a_cure)
 {
     static const char *const paths[] = {"missing/out", ".", ""};
@@ -107,6 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_older_file_survives_until_the_commit),
         cmocka_unit_test(a_new_name_is_never_taken_from_another_file),
+        cmocka_unit_test(an_older_file_may_be_removed_meanwhile),
         cmocka_unit_test(an_impossible_path_fails_at_once_with_a_cure),
         cmocka_unit_test(reads_are_whole_and_bounded),
         cmocka_unit_test(a_stream_remembers_its_failure),

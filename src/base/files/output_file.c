@@ -112,7 +112,7 @@ struct error *output_file_open(const char *path, mode_t mode, struct output_file
     }
     if (ends_with(path, "/"))
         return output_error(ENOTDIR, path);
-    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 && errno != ENOENT) /* just removed */
         return output_error(errno, path);
     return open_beside(file, mode);
 }

@@ -19,7 +19,8 @@ struct touching_sample {
     uint64_t time_ns;
     struct touched_pages touched; /* since the last sample; may be nothing */
     stack_id stack;
-    bool is_in_fault; /* the kernel was at work on one */
+    const struct snapshot *snapshot; /* of that stack */
+    bool is_in_fault;                /* the kernel was at work on one */
 };
 
 /* The same for what a tick has found. */

@@ -103,8 +103,8 @@ void cpu_samples_take(struct linked_thread *linked, const struct agent_record *r
     remap_unwind_batch(thread_tracker(thread), thread, record->snapshot, is_first, now_ns);
     struct decoded decoded =
         tracker_decode(thread_tracker(thread), thread->process, record->snapshot);
-    faults_write_touched(
-        thread, &(struct touching_sample){time_ns, tick.touched, decoded.stack, tick.is_in_fault});
+    faults_write_touched(thread, &(struct touching_sample){time_ns, tick.touched, decoded.stack,
+                                                           record->snapshot, tick.is_in_fault});
     if (!tick.nominal_ns)
         return;
     struct observation observation =

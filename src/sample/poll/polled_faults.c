@@ -180,5 +180,6 @@ void polled_faults_tick(struct sampler *sampler, struct thread *thread)
     if (has_any)
         running_thread_copy(&sampler->outside, thread, clock_now());
     stack_id stack = has_any ? decode_copy(sampler, thread) : 0;
-    faults_write_touched(thread, &(struct touching_sample){clock_now(), touched, .stack = stack});
+    faults_write_touched(thread, &(struct touching_sample){clock_now(), touched, .stack = stack,
+                                                           .snapshot = &sampler->outside.snapshot});
 }

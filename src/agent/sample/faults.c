@@ -64,5 +64,8 @@ struct touched_pages faults_take_pages(struct sampled_thread *thread, bool is_at
                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         huge = 0; /* another thread has had the rise */
     thread->ticks.counted_faults = faults;
+    /* If nearly all the latest faults were of huge pages, so was the one that sent this signal. */
+    thread->ticks.was_in_kernel |=
+        is_at_fault && huge && 4 * pages <= 5 * (rise / LEAST_UNEXPLAINED);
     return (struct touched_pages){pages, huge};
 }

@@ -12,7 +12,7 @@
 /* For the calling thread, when it has joined. */
 void faults_start(struct sampled_thread *thread);
 
-/* Whether the tick that is being handled has found the kernel at work on a page fault. */
+/* Whether the signal that is being handled has found the kernel at work on a page fault. */
 bool faults_took_tick(struct sampled_thread *thread, const ucontext_t *context,
                       struct touched_pages touched);
 

@@ -14,7 +14,7 @@ struct tick_state {
         covered_ns; /* how far on its CPU clock the signals stand for it, beside a perf clock */
     uint64_t counted_faults; /* see faults.h */
     uint64_t faults_at_kernel_tick;
-    bool was_in_kernel; /* at the tick that is being handled */
+    bool was_in_kernel; /* at the signal that is being handled */
     bool has_perf_clock;
     struct budget budget;
     uint64_t rests_until_ns; /* on the CPU clock, after a long walk */

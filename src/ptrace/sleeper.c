@@ -14,20 +14,6 @@
 #include "target/proc/maps.h"
 #include "target/proc/procfs.h"
 
-/* The number after `label` and a colon in one of a thread's files, or 0. */
-static double read_figure(pid_t tid, const char *file, const char *label)
-{
-    cleanup(buffer_deinit) struct buffer text = {0};
-    const char *line = procfs_read(tid, file, &text) ? strstr(buffer_str(&text).data, label) : NULL;
-    const char *colon = line ? strchr(line, ':') : NULL;
-    return colon ? strtod(colon + 1, NULL) : 0;
-}
-
-static uint64_t count_sleeps(pid_t tid)
-{
-    return (uint64_t)read_figure(tid, "status", "\nvoluntary_ctxt_switches");
-}
-
 void sleeper_await_run(pid_t tid)
 {
     enum {
@@ -49,7 +35,7 @@ bool sleeper_read(pid_t tid, struct sleeper *sleeper)
 {
     struct blocked_call blocked;
     struct process_status status;
-    *sleeper = (struct sleeper){tid, .sleeps = count_sleeps(tid)};
+    *sleeper = (struct sleeper){tid, .sleeps = procfs_count_sleeps(tid)};
     auto_close int fd = blocked_call_open(tid, tid);
     if (blocked_call_read(fd, &blocked) != ACTIVITY_BLOCKED)
         return false;
@@ -131,7 +117,7 @@ bool sleeper_may_be_stopped(const struct sleeper *sleeper, bool injects)
 bool sleeper_is_unmoved(const struct sleeper *sleeper)
 {
     struct sleeper now;
-    return sleeper_read(sleeper->tid, &now) && count_sleeps(sleeper->tid) == sleeper->sleeps;
+    return sleeper_read(sleeper->tid, &now) && procfs_count_sleeps(sleeper->tid) == sleeper->sleeps;
 }
 
 /* The wait may seem shorter than it is, but never longer, so a timeout never comes early. */
@@ -147,7 +133,7 @@ void sleeper_deduct_wait(const struct sleeper *sleeper, struct stopped_thread *s
 {
     struct system_call call = stopped->call;
     /* The stop counts as a sleep. After any more, this is another call than the one timed. */
-    if (!sleeper->since_ns || count_sleeps(sleeper->tid) > sleeper->sleeps + 1)
+    if (!sleeper->since_ns || procfs_count_sleeps(sleeper->tid) > sleeper->sleeps + 1)
         return;
     if (sleeper->is_hidden ? !is_in_libc(sleeper->tid, stopped->registers.value[REGISTER_PC])
                            : call.number != sleeper->call.number)

@@ -136,13 +136,6 @@ static uint64_t settle(struct thread *thread, const struct schedule *schedule, u
     return switches;
 }
 
-/* How many times the thread has blocked; or UINT64_MAX. */
-static uint64_t count_sleeps(const struct thread *thread)
-{
-    struct process_status status;
-    return procfs_status(thread->tid, &status) ? status.sleeps : UINT64_MAX;
-}
-
 /* Withdraws what has become unplaced since it was `since_ns`, but for `explained_ns`. */
 static uint64_t withdraw_excess(struct ledger *ledger, uint64_t since_ns, uint64_t explained_ns)
 {
@@ -157,7 +150,7 @@ static uint64_t withdraw_stolen(struct thread *thread, uint64_t known_sleeps, ui
     if (!run->is_on ||
         unplaced(ledger) < run->unplaced_ns + explained_ns + thread_tracker(thread)->period_ns)
         return 0;
-    uint64_t sleeps = count_sleeps(thread);
+    uint64_t sleeps = procfs_count_sleeps(thread->tid);
     if (sleeps - run->sleeps <= known_sleeps)
         return withdraw_excess(ledger, run->unplaced_ns, explained_ns);
     uint64_t stolen_ns = withdraw_excess(ledger, run->first_unplaced_ns,
@@ -257,8 +250,8 @@ void ledger_settle_running(struct thread *thread, const struct schedule *schedul
     else if (stopped_ns && switches <= 1 && !leaves_wait && unplaced(ledger) > earlier_ns)
         ledger->ready_ns += withdraw(ledger, unplaced(ledger) - earlier_ns);
     else if (!stopped_ns && ledger->samples_since_blocked == LONG_RUN_POLLS)
-        ledger->long_run =
-            (struct long_run){true, count_sleeps(thread), unplaced(ledger), unplaced(ledger)};
+        ledger->long_run = (struct long_run){true, procfs_count_sleeps(thread->tid),
+                                             unplaced(ledger), unplaced(ledger)};
     else if (ledger->samples_since_blocked > LONG_RUN_POLLS && has_new_counts)
         ledger->ready_ns += withdraw_stolen(thread, 0, COUNT_LAG_NS);
     ledger->last_polled_run = history_of(thread)->last_running;

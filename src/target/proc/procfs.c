@@ -52,7 +52,6 @@ bool procfs_status(pid_t id, struct process_status *status)
         .gid = (gid_t)strtoul(field(text, "\nGid:"), NULL, 10),
         .ignored_signals = strtoull(field(text, "\nSigIgn:"), NULL, 16),
         .caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16),
-        .sleeps = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
         .state = *field(text, "\nState:\t"),
         .has_memory = strstr(text, "\nVmSize:"),
         .inner_id = id,
@@ -60,6 +59,14 @@ bool procfs_status(pid_t id, struct process_status *status)
     for (char *next = (char *)field(text, "\nNSpid:"); *next == '\t';)
         status->inner_id = (pid_t)strtol(next + 1, &next, 10);
     return true;
+}
+
+uint64_t procfs_count_sleeps(pid_t tid)
+{
+    cleanup(buffer_deinit) struct buffer contents = {0};
+    if (!procfs_read(tid, "status", &contents))
+        return 0;
+    return strtoull(field(buffer_str(&contents).data, "\nvoluntary_ctxt_switches:"), NULL, 10);
 }
 
 bool procfs_resident_size(pid_t id, struct resident_size *size)

@@ -20,13 +20,15 @@ struct process_status {
     uid_t uid;
     gid_t gid;
     uint64_t ignored_signals, caught_signals; /* bit 0 is signal 1 */
-    uint64_t sleeps;                          /* voluntary context switches of that one thread */
     char state;                               /* R, S, Z, ... */
     bool has_memory;                          /* false once it is exiting */
 };
 
 /* These return false with errno set if the process is gone or may not be looked at. */
 bool procfs_status(pid_t id, struct process_status *status);
+
+/* How many times the thread has blocked, or 0 if it is gone. */
+uint64_t procfs_count_sleeps(pid_t tid);
 
 /* In bytes. The peak is the highest sum of the others since the last exec or fork. */
 struct resident_size {

@@ -93,7 +93,7 @@ check-servers: all
 	$(PYTHON) -m pytest tests/servers/check_*.py $(ARGS)
 
 check-scaling: all
-	@scripts/install-packages check
+	@scripts/install-packages check scaling
 	$(PYTHON) bench/scaling.py $(ARGS)
 
 FUZZ_FLAGS = -O1 -gline-tables-only -fsanitize=fuzzer-no-link

@@ -64,7 +64,15 @@ def record(pyweft: Path, capture: Path, way: str, what: str, size: int) -> Cost:
 
 
 def view(pyweft: Path, capture: Path) -> Cost:
-    return measure(pyweft, "export", capture, "-f", "html", "--threads")
+    """This can be over before `measure` has looked. It has no child, so wait4's figures are its own
+    if its parent is small, as GNU time is.
+    """
+    report = capture.with_suffix(".time")
+    export = [str(pyweft), "export", str(capture), "-f", "html", "--threads"]
+    timed = ["time", "-o", str(report), "-f", "%U %S %M", *export]
+    subprocess.check_call(timed, stdout=subprocess.DEVNULL)
+    user, system, kilobytes = map(float, report.read_text().split())
+    return Cost(user + system, kilobytes / 1000)
 
 
 def judge(row: str, *pairs: list[Cost]) -> bool:
@@ -73,8 +81,7 @@ def judge(row: str, *pairs: list[Cost]) -> bool:
         row += f" | {small.seconds:5.2f} {large.seconds:5.2f} s"
         row += f" {small.megabytes:4.0f} {large.megabytes:4.0f} MB"
         holds &= large.seconds <= GROWTH_LIMIT * max(small.seconds, LEAST_SECONDS)
-        # A run that is over before the first look has no figure.
-        holds &= not small.megabytes or large.megabytes <= GROWTH_LIMIT * small.megabytes
+        holds &= large.megabytes <= GROWTH_LIMIT * small.megabytes
     print(row + ("" if holds else "  GROWS TOO FAST"), flush=True)
     return holds
 

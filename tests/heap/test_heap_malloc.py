@@ -1,4 +1,4 @@
-"""`heap` against glibc's own account of its malloc, in heaps whose data looks like its headers."""
+"""`heap` in heaps whose data looks like the headers of malloc's blocks, or of objects."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 from support import on_pythons, workload
 from support.dumps import await_rest
-from support.heaps import heap_json
+from support.heaps import counts, heap_json
 
 
 def start(processes, python, kind):
@@ -40,3 +40,15 @@ def test_used_and_free_bytes_are_mallocs_own(pyweft, processes, python, kind, ar
     glibc = glibc_of(heap_json(pyweft, "-p", process.pid))
     assert {key: glibc[key] for key in account} == pytest.approx(account, abs=50_000)
     assert glibc["arenas"] == arenas and account["free_bytes"] > 25e6
+
+
+@on_pythons("system", "3.8", "3.14t")
+def test_a_block_too_small_for_an_object_is_not_taken_for_one(pyweft, processes, python):
+    found = {}
+    for kind in ("pieces", "objects"):
+        process, _ = start(processes, python, kind)
+        found[kind] = counts(heap_json(pyweft, "-p", process.pid))
+    names = ("code", "range", "bytes", "str", "datetime.datetime", "datetime.time")
+    added = {name: found["objects"].get(name, 0) - found["pieces"].get(name, 0) for name in names}
+    assert added.pop("datetime.datetime") == added.pop("datetime.time") == 500
+    assert all(abs(count) < 100 for count in added.values()), added  # of 20,000 each

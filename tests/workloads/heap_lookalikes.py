@@ -1,9 +1,11 @@
-"""Usage: heap_lookalikes.py mapped|heap|pieces. Holds data that looks like malloc's headers.
+"""Usage: heap_lookalikes.py mapped|heap|pieces|objects. Holds data that looks like headers.
 
 It says `ready`, then writes malloc's own account as JSON, and waits for a line of input.
 """
 
 import ctypes
+import datetime
+import gc
 import json
 import mmap
 import os
@@ -93,9 +95,30 @@ def split_main_heap():
     return kept
 
 
-kept = {"mapped": forge_mapped_blocks, "heap": forge_heaps, "pieces": split_main_heap}[
-    sys.argv[1]
-]()
+def forge_objects():
+    """A buffer of one small number leaves the type of its block's last object in place."""
+    allocate = ctypes.pythonapi.PyObject_Malloc
+    allocate.restype = ctypes.POINTER(ctypes.c_size_t)
+    kept = []
+    for kind in (type(forge.__code__), range, bytes, str, datetime.datetime):
+        for _ in range(20_000):
+            kept.append(allocate(16))
+            kept[-1][0], kept[-1][1] = 2, id(kind)
+    # These are real, and short. As nothing points to them, only their blocks reveal them.
+    for number in range(500):
+        for value in (datetime.datetime(2000, 1, 1, microsecond=number), datetime.time(1, 2)):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return kept
+
+
+KINDS = {
+    "mapped": forge_mapped_blocks,
+    "heap": forge_heaps,
+    "pieces": split_main_heap,
+    "objects": forge_objects,
+}
+gc.collect()  # importing datetime has left garbage, which only some kinds would collect
+kept = KINDS[sys.argv[1]]()
 account = libc.mallinfo2()
 figures = {"used_bytes": account.uordblks + account.hblkhd, "free_bytes": account.fordblks}
 os.write(1, f"ready\n{json.dumps(figures)}\n".encode())

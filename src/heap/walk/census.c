@@ -25,7 +25,10 @@ static bool is_doubtful(const struct census *census, const struct heap_type *typ
            type->listed_count < COMMON_TYPE_COUNT;
 }
 
-/* Buffers share the blocks, so the type must agree with where in the block the object starts. */
+/*
+ * Buffers share the blocks, and a short one leaves the type of the block's last object in place. So
+ * the type must agree with the block's size, and with where in the block the object starts.
+ */
 static inline bool try_block(struct census *census, uint64_t block, uint64_t size, bool may_learn)
 {
     struct walk *walk = census->walk;
@@ -36,10 +39,7 @@ static inline bool try_block(struct census *census, uint64_t block, uint64_t siz
             continue;
         uint64_t address = walk_word(walk, object + walk->layout.type);
         struct heap_type *type = may_learn ? type_of(walk, object) : type_known(walk, address);
-        if (!type || type->header_size != offset)
-            continue;
-        /* A compact str, and a datetime without a zone, are shorter than their type says. */
-        if (type->flags & TYPE_HAS_GC && offset + type->basic_size > size)
+        if (!type || type->header_size != offset || type->least_block_size > size)
             continue;
         if (type->flags & TYPE_HAS_GC && is_doubtful(census, type) &&
             !has_sound_links(walk, object))

@@ -11,6 +11,15 @@ bool is_static_data(const struct walk *walk, uint64_t address)
     return false;
 }
 
+/* 0 unless an allocator has a block that starts there. */
+static uint64_t block_size(struct walk *walk, uint64_t block)
+{
+    uint64_t size = 0;
+    for (int kind = 0; kind < ALLOCATOR_COUNT && !size; kind++)
+        size = allocators[kind]->block_size(walk->image, &walk->heap, &walk->claims, block);
+    return size;
+}
+
 /* Any small number before a pointer to a class looks like an object, so a guess needs more. */
 static bool is_convincing(struct walk *walk, uint64_t address)
 {
@@ -18,10 +27,13 @@ static bool is_convincing(struct walk *walk, uint64_t address)
         has_plausible_count(walk, address) ? type_of(walk, address) : NULL;
     if (!type || is_static_type(walk, address, type))
         return type;
-    if (!is_static_data(walk, address))
-        return !(type->flags & TYPE_HAS_GC) || has_sound_links(walk, address);
-    return reference_count(walk, address) == COUNT_IMMORTAL ||
-           !(type->flags & (TYPE_IS_HEAP | TYPE_HAS_GC));
+    if (is_static_data(walk, address)) {
+        return reference_count(walk, address) == COUNT_IMMORTAL ||
+               !(type->flags & (TYPE_IS_HEAP | TYPE_HAS_GC));
+    }
+    uint64_t size = block_size(walk, address - type->header_size);
+    return (!size || size >= type->least_block_size) &&
+           (!(type->flags & TYPE_HAS_GC) || has_sound_links(walk, address));
 }
 
 uint32_t discover(struct walk *walk, uint64_t address, bool is_certain)
@@ -55,11 +67,8 @@ static void scan_block(struct walk *walk, uint64_t block, uint32_t label, int de
     /* A link of the collector's points to the head before an object, which is read as that. */
     if (index_find(&walk->index, block + GC_HEAD_SIZE) != NO_NODE)
         return;
-    uint64_t size = 0,
-             header = debug_domain(walk, block - DEBUG_HEADER_SIZE) ? DEBUG_HEADER_SIZE : 0;
-    for (int kind = 0; kind < ALLOCATOR_COUNT && !size; kind++)
-        size =
-            allocators[kind]->block_size(walk->image, &walk->heap, &walk->claims, block - header);
+    uint64_t header = debug_domain(walk, block - DEBUG_HEADER_SIZE) ? DEBUG_HEADER_SIZE : 0;
+    uint64_t size = block_size(walk, block - header);
     uint64_t count = (size - MIN(size, header)) / sizeof block;
     if (!count || count > walk->words_at_once || !walk_afford(walk, count))
         return;

@@ -331,6 +331,15 @@ static void plan_fields(struct walk *walk, struct heap_type *type)
     map_deinit(&planner.taken);
 }
 
+/* A compact str, and a time without a zone, are shorter than their type says. */
+static uint32_t least_size(const struct walk *walk, const struct heap_type *type, const char *name)
+{
+    if (type->shape == SHAPE_STR)
+        return walk->python.string_ascii_data;
+    bool may_lack_zone = !strcmp(name, "datetime.datetime") || !strcmp(name, "datetime.time");
+    return type->basic_size - (may_lack_zone ? sizeof(uint64_t) : 0);
+}
+
 struct heap_type *type_learn(struct walk *walk, uint64_t address)
 {
     struct object_type read;
@@ -356,6 +365,7 @@ struct heap_type *type_learn(struct walk *walk, uint64_t address)
     if (!(read.flags & walk->layout.managed_dict_flag))
         type->dict_offset = (int64_t)walk_word(walk, address + walk->layout.type_dict_offset);
     plan_fields(walk, type);
+    type->least_block_size = type->header_size + least_size(walk, type, read.name);
     map_put_pointer(&walk->types, address, type);
     return type;
 }

@@ -55,6 +55,7 @@ struct heap_type {
     enum shape shape;
     uint32_t basic_size, item_size;
     uint32_t header_size; /* of what lies before an object in its block */
+    uint32_t least_block_size;
     int64_t dict_offset;
     VECTOR(struct type_field) fields;        /* the words that may be references */
     const struct field_by_target *by_target; /* or NULL; the last has no `target_type` */

@@ -31,8 +31,13 @@ def test_unbuffered_output_is_not_cut_short(record, python):
     assert len(record(python, "-u", "-c", program).result.stdout) == 30_000_000
 
 
-def test_cpu_time_is_not_put_down_to_the_sleep_that_follows_it(record, python):
-    samples = record(python, workload("bursts")).samples()
+@pytest.mark.parametrize("rivals", [0, 3])
+def test_cpu_time_is_not_put_down_to_the_sleep_that_follows_it(record, python, rivals):
+    """With rivals for its CPU, the thread is often found woken, but still in its call."""
+    cpus = sorted(os.sched_getaffinity(0))[: 1 if rivals else None]
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
+    command = [python, workload("bursts"), rivals]
+    samples = record(*command, options=["--no-subprocesses"], **pinned).samples()
     assert samples.within("work").seconds > 2 * samples.where(lambda s: "nap" in s.python).seconds
 
 

@@ -293,8 +293,30 @@ bool ledger_has_cpu_time(struct thread *thread, const struct schedule *schedule)
     return used_ns && (ledger->samples_since_blocked <= 1 || used_ns >= enough_ns);
 }
 
+/*
+ * Whether a thread that has stopped at the end of a system call may only have been woken there.
+ *
+ * The last stop and this one account for up to two switches, but only for one sleep. Counting the
+ * sleeps is dearer, so it is left out for a thread that has not blocked for long. One that has
+ * hardly run since the last stop may have lacked a CPU, and still be leaving the same call.
+ */
+static bool may_be_waking(struct thread *thread, const struct schedule *schedule)
+{
+    struct ledger *ledger = ledger_of(thread);
+    uint64_t sleeps =
+        ledger->samples_since_blocked <= RUNNING_STREAK ? procfs_count_sleeps(thread->tid) : 0;
+    bool has_slept = schedule->switches > ledger->sampled.switches + 2 ||
+                     (ledger->stop_sleeps && sleeps > ledger->stop_sleeps + 1);
+    bool has_hardly_run =
+        schedule->run_ns - ledger->stop_run_ns < thread_tracker(thread)->period_ns / 8;
+    ledger->sampled.switches = schedule->switches;
+    ledger->stop_sleeps = sleeps;
+    ledger->stop_run_ns = schedule->run_ns;
+    return has_slept || has_hardly_run;
+}
+
 uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *schedule,
-                              bool leaves_wait)
+                              bool is_stopped, bool leaves_wait)
 {
     struct ledger *ledger = ledger_of(thread);
     uint64_t period_ns = thread_tracker(thread)->period_ns;
@@ -302,10 +324,8 @@ uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *sche
         cpu_account_add(thread, (int64_t)period_ns);
         return period_ns;
     }
-    /* The last stop and this one account for up to two switches. */
-    bool has_slept = schedule->switches > ledger->sampled.switches + 2;
-    ledger->sampled.switches = schedule->switches;
-    if (leaves_wait && has_slept && ++ledger->skipped_wakeups < SKIPPED_WAKEUP_LIMIT)
+    bool is_waking = is_stopped && may_be_waking(thread, schedule);
+    if (leaves_wait && is_waking && ++ledger->skipped_wakeups < SKIPPED_WAKEUP_LIMIT)
         return 0;
     if (!ledger_has_cpu_time(thread, schedule))
         return 0;

@@ -40,7 +40,8 @@ struct ledger {
     /* Its CPU sample as of the last poll. A later one may be of the call that was to block. */
     struct capture_sample last_polled_run;
 
-    struct schedule sampled;  /* as far as the thread's CPU account has it */
+    struct schedule sampled;           /* as far as the thread's CPU account has it */
+    uint64_t stop_run_ns, stop_sleeps; /* at its last stop; the latter is 0 if not counted */
     unsigned skipped_wakeups; /* samples in a row that were passed over; see ledger_take_cpu_time */
 };
 
@@ -86,7 +87,7 @@ bool ledger_has_cpu_time(struct thread *thread, const struct schedule *schedule)
  * sample, unless no better one comes.
  */
 uint64_t ledger_take_cpu_time(struct thread *thread, const struct schedule *schedule,
-                              bool leaves_wait);
+                              bool is_stopped, bool leaves_wait);
 
 enum {
     COARSE_NS = 1024

@@ -204,8 +204,9 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     /* It was asked to stop at its last poll, and cannot have been blocked since. */
     uint64_t stopped_ns = poller->is_tracer ? read_ns - ledger_of(thread)->polled_ns + 1 : 0;
     ledger_settle_running(thread, &schedule, stopped_ns, leaves_wait, read_ns);
-    uint64_t tick_ns =
-        poller->skips_tick ? 0 : ledger_take_cpu_time(thread, &schedule, leaves_wait);
+    uint64_t tick_ns = poller->skips_tick ? 0
+                                          : ledger_take_cpu_time(thread, &schedule,
+                                                                 poller->is_tracer, leaves_wait);
     struct budget *budget = budget_of(thread);
     budget->has_been_deep |=
         budget_stride(snapshot->stacks[0].size + snapshot->stacks[1].size,

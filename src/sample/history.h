@@ -6,7 +6,7 @@
 /* A decoded snapshot, with all that it says of its thread. */
 struct observation {
     struct capture_sample sample; /* `thread` is 0 in an empty one */
-    /* Before a CPU sample, the thread also waited this long for a CPU. */
+    /* Since its last sample, the thread has also waited this long for a CPU. */
     uint64_t ready_ns;
     uint64_t seen_ns;   /* if it is a wait that was read from outside: when, which gives its span */
     uint64_t gc_serial; /* see struct python_notes */

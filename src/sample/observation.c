@@ -174,5 +174,5 @@ void write_wait_so_far(struct tracker *tracker, struct thread *thread)
     collection_claim_wait(thread);
     observation_write(tracker, thread, &history_of(thread)->wait);
     wait->time_ns += wait->weight_ns;
-    wait->weight_ns = 0;
+    wait->weight_ns = history_of(thread)->wait.ready_ns = 0;
 }

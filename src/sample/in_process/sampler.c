@@ -175,12 +175,17 @@ static uint64_t unsampled_ns(struct thread *thread, uint64_t now_ns)
     return access("/proc/self/schedstat", F_OK) == 0 ? 0 : now_ns - MIN(now_ns, thread->since_ns);
 }
 
+static bool has_agent(struct thread *thread)
+{
+    const struct linked_thread *linked = link_thread(thread);
+    return linked && !linked->process->entry->has_left;
+}
+
 static void sample_running(struct poller *poller, struct thread *thread, uint64_t now_ns)
 {
     struct in_process_sampler *self = self_of(poller);
     struct linked_thread *linked = link_thread(thread);
-    bool has_agent = linked && !linked->process->entry->has_left;
-    if (has_agent) {
+    if (has_agent(thread)) {
         maintain_clock(self, linked);
         if (cpu_samples_note_running(linked))
             return;
@@ -191,7 +196,7 @@ static void sample_running(struct poller *poller, struct thread *thread, uint64_
         return;
     *is_read_from_outside(thread) = true;
     running_thread_sample(poller, thread, now_ns);
-    if (!has_agent)
+    if (!has_agent(thread))
         loader_note_outside(&self->loader, thread->process, now_ns);
 }
 
@@ -202,6 +207,10 @@ static void read_agents(struct sampler *sampler)
 
 static uint64_t finish_thread(struct thread *thread)
 {
+    struct process_status status;
+    if (*is_read_from_outside(thread) && !has_agent(thread) &&
+        procfs_status(thread->tid, &status) && status.state == 'Z')
+        poller_settle_ended(thread);
     return link_thread(thread) ? cpu_samples_end(link_thread(thread)) : clock_now();
 }
 

@@ -11,6 +11,8 @@ enum {
     RUNNING_STREAK = 64,
     /* Time spent ready is written in portions of this many periods, which keeps the file small. */
     READY_PERIODS = 2,
+    /* Less of it in one run waits for a CPU sample, which is right on average. */
+    LONG_READY_PERIODS = 4,
     /* For this many periods, a brief wait that a poll has found stands for those that none has. */
     BRIEF_WAIT_PERIODS = 200,
     /* After this many polls in a row find it running, its sleeps are worth counting. */
@@ -181,6 +183,26 @@ static struct capture_sample like_unreadable(struct thread *thread, const struct
         .thread = running->thread, .stack = running->stack, .state = STATE_BLOCKED};
 }
 
+/*
+ * A long wait for a CPU belongs to the run that has just ended, and the thread's next CPU sample
+ * may be of something else. A run that has no sample is mostly the way out of the wait before it.
+ * Returns how much of it came after the thread was last seen.
+ */
+static uint64_t write_ready_of_run(struct thread *thread, uint64_t end_ns)
+{
+    struct ledger *ledger = ledger_of(thread);
+    const struct history *history = history_of(thread);
+    uint64_t ready_ns = ledger->ready_ns - ledger->last_block.ready_ns;
+    bool has_sample = history->last_running.time_ns > ledger->last_block.seen_ns;
+    struct capture_sample like = has_sample ? history->last_running : history->last_waiting;
+    if (ready_ns < LONG_READY_PERIODS * thread_tracker(thread)->period_ns || !like.thread)
+        return 0;
+    write_as_ready(thread, like, end_ns, ready_ns);
+    ledger->ready_ns -= ready_ns;
+    ledger->untaken_ready_ns -= MIN(ledger->untaken_ready_ns, ready_ns);
+    return has_sample ? MIN(ready_ns, end_ns - MIN(end_ns, like.time_ns)) : ready_ns;
+}
+
 void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
                        const struct observation *wait, bool is_over)
 {
@@ -226,8 +248,11 @@ void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
     *current = *wait;
     current->sample.time_ns = now_ns - head_ns;
     current->sample.weight_ns = head_ns;
+    current->ready_ns = write_ready_of_run(thread, now_ns - head_ns);
     if (ledger->ready_ns > RUNNING_STREAK * tracker->period_ns)
         ledger_write_ready(thread, now_ns - head_ns);
+    ledger->last_block.seen_ns = now_ns;
+    ledger->last_block.ready_ns = ledger->ready_ns;
     ledger->polled_ns = now_ns;
     if (is_over)
         ledger_end_wait(thread, now_ns);
@@ -274,7 +299,7 @@ static void write_ready(struct ledger *ledger, struct thread *thread, uint64_t n
     if (!like.thread)
         return;
     write_as_ready(thread, like, now_ns, ledger->ready_ns);
-    ledger->ready_ns = 0;
+    ledger->ready_ns = ledger->last_block.ready_ns = 0;
 }
 
 void ledger_write_ready(struct thread *thread, uint64_t now_ns)

@@ -23,6 +23,10 @@ struct ledger {
     int64_t unplaced_ns;
     uint64_t ready_ns;         /* set aside for the stack of a CPU sample */
     uint64_t untaken_ready_ns; /* see ledger_take_ready_time */
+    /* When its last wait was found, and how much of `ready_ns` is from before that. */
+    struct {
+        uint64_t seen_ns, ready_ns;
+    } last_block;
     /* Once the thread's wait is over: how much longer than its weight it can have lasted. */
     uint64_t tail_limit_ns;
     bool wait_is_over;

@@ -79,6 +79,7 @@ static void read_again(struct outside *outside, struct thread *thread, struct wa
         reading->schedule.switches == waits->schedule.switches) {
         reading->wait.sample.time_ns = wait->sample.time_ns;
         reading->wait.sample.weight_ns = wait->sample.weight_ns;
+        reading->wait.ready_ns = wait->ready_ns;
         if (wait->sample.labels)
             reading->wait.sample.labels = wait->sample.labels;
         *wait = reading->wait;

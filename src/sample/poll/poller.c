@@ -3,6 +3,7 @@
 #include "abi/walk/budget.h"
 #include "base/clock.h"
 #include "sample/cpu_account.h"
+#include "sample/poll/late_polls.h"
 #include "sample/poll/ledger.h"
 #include "sample/poll/polled_waits.h"
 #include "sample/poll/remap.h"
@@ -51,8 +52,13 @@ struct thread *poller_add_thread(struct process *process, pid_t tid, uint64_t no
 
 static bool is_running(struct poller *poller, struct thread *thread, uint64_t now_ns)
 {
-    return polled_waits_poll(&poller->sampler.outside, thread,
-                             poller->is_tracer && !tracee_of(thread)->is_group_stopped, now_ns);
+    bool runs =
+        polled_waits_poll(&poller->sampler.outside, thread,
+                          poller->is_tracer && !tracee_of(thread)->is_group_stopped, now_ns);
+    late_polls_check(thread);
+    if (!runs)
+        late_polls_end_run(thread);
+    return runs;
 }
 
 static uint64_t activity_ns(const struct poller *poller)
@@ -195,6 +201,7 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     const struct snapshot *snapshot = &sampler->outside.snapshot;
     if (sampler->registry->is_paused) /* it was asked to stop before that */
         return;
+    late_polls_check(thread);
     struct schedule schedule;
     bool has_counts = thread_read_schedule(thread, &schedule);
     poller->kernel_has_counts |= has_counts;
@@ -207,13 +214,16 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     uint64_t tick_ns = poller->skips_tick ? 0
                                           : ledger_take_cpu_time(thread, &schedule,
                                                                  poller->is_tracer, leaves_wait);
+    tick_ns += late_polls_take_share(thread, tick_ns);
     struct budget *budget = budget_of(thread);
     budget->has_been_deep |=
         budget_stride(snapshot->stacks[0].size + snapshot->stacks[1].size,
                       sampler->outside.walk_steps, sampler->options.period_ns) > 1;
     uint64_t nominal_ns = tick_ns ? budget_admit(budget, poller->stack, tick_ns) : 0;
-    if (!nominal_ns)
+    if (!nominal_ns) {
+        late_polls_note_tick(thread, now_ns, NULL);
         return;
+    }
     bool had_seen_unload = remap_has_seen_unload(thread->process);
     struct observation observation = outside_observe(&sampler->outside, thread, coarse_ns(now_ns));
     if (remap_has_seen_unload(thread->process) != had_seen_unload)
@@ -221,6 +231,7 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     observation.ready_ns = ledger_take_ready_time(thread);
     cpu_account_write(thread, &observation, nominal_ns, budget->reserved_ns);
     ledger_write_ready(thread, coarse_ns(now_ns));
+    late_polls_note_tick(thread, now_ns, &observation);
 }
 
 void poller_settle_ended(struct thread *thread)
@@ -229,10 +240,12 @@ void poller_settle_ended(struct thread *thread)
     uint64_t now_ns = clock_now();
     if (thread->process->registry->is_paused || !thread_read_schedule(thread, &schedule))
         return;
+    late_polls_check(thread);
     /* A process may take long to give back its memory, and that is not the work of its last stack.
      */
     const struct ledger *ledger = ledger_of(thread);
-    uint64_t limit_ns = ledger->settled.run_ns + 2 * thread_tracker(thread)->period_ns + EXIT_NS;
+    uint64_t limit_ns = MAX(ledger->settled.run_ns, ledger->sampled.run_ns) +
+                        2 * thread_tracker(thread)->period_ns + EXIT_NS;
     if (thread->tid == thread->process->pid && schedule.run_ns > limit_ns) {
         now_ns = MAX(now_ns - (schedule.run_ns - limit_ns), ledger->polled_ns);
         schedule.run_ns = limit_ns;

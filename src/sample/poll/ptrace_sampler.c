@@ -15,6 +15,7 @@
 #include "process/ending.h"
 #include "ptrace/refusal.h"
 #include "ptrace/wait.h"
+#include "sample/poll/late_polls.h"
 #include "sample/poll/ledger.h"
 #include "sample/poll/polled_waits.h"
 #include "sample/poll/poller.h"
@@ -234,7 +235,9 @@ static void interrupt(struct poller *poller, struct thread *thread, uint64_t now
         outside_prepare(&sampler->outside, thread, now_ns);
     else
         self->until_spin--;
-    if (!tracee_interrupt(tracee_of(thread)) || !spins)
+    bool is_asked = tracee_interrupt(tracee_of(thread));
+    late_polls_await_stop(thread);
+    if (!is_asked || !spins)
         return;
     bool stopped = spin_until_stopped(sampler, thread->tid);
     self->spin_backoff =

@@ -1,0 +1,54 @@
+"""Time that pyweft learns of late still goes to the code that spent it."""
+
+import signal
+
+import pytest
+
+from support import WORKLOADS, unavailable, workload
+from support.processes import environment, finish, status, wait_until
+
+HELD_UP = """
+import os, runpy, sys
+from common import spin
+def work():
+    spin(0.3)
+    print(os.getpid(), flush=True)
+    spin(0.3)
+def brief():
+    spin(0.002)
+sandboxed, then = sys.argv[1:]
+sys.argv[1:] = "libseccomp", "timer_settime", "nothing"
+runpy.run_path(sandboxed)  # so that no agent samples it
+work()
+if then == "wait":
+    sys.stdin.read()
+brief()
+"""
+
+
+@pytest.mark.parametrize("then", ["wait", "exit"])
+@pytest.mark.parametrize("backend_flags", ["in-process", "ptrace", "ptrace --nonblocking"])
+def test_what_ran_while_pyweft_was_held_up_is_kept(pyweft, python, backend_flags, then):
+    command = [python, "-c", HELD_UP, workload("sandboxed"), then]
+    options = ["--backend", *backend_flags.split()]
+    variables = environment(PYTHONPATH=WORKLOADS)
+    recorder = pyweft.start("record", *options, "--", *command, env=variables)
+    assert recorder.stdout.readline() == "alive\n"
+    pid = int(recorder.stdout.readline())
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status(pid)["State"][0] != "R", "the work is over")
+    recorder.send_signal(signal.SIGCONT)
+    samples = pyweft.capture(result=finish(recorder)).samples()
+    assert samples.within("work").seconds == pytest.approx(0.6, rel=0.05)
+
+
+def test_a_wait_for_a_cpu_before_a_sleep_stays_with_that_run(record, processes, python):
+    if processes.run("chrt", "--fifo", "1", "true").returncode:
+        unavailable("the right to real-time scheduling")
+    capture = record(python, workload("preempted"))
+    ready = capture.samples("--mode", "wall").where(lambda sample: sample.ready)
+    starved_ns = capture.told("starved")
+    assert starved_ns > 0.1e9
+    for name in ("starved", "spared"):
+        found_ns = sum(sample.weight_ns for sample in ready if name in sample.python)
+        assert found_ns == pytest.approx(capture.told(name), abs=starved_ns / 4), name

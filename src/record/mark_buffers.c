@@ -61,6 +61,15 @@ bool mark_buffers_take(struct mark_buffers *buffers, size_t size)
     munmap((void *)buffers->memory[0], BUFFER_SIZE);
     memmove(buffers->memory, buffers->memory + 1, sizeof buffers->memory - sizeof *buffers->memory);
     buffers->memory[MARK_BUFFER_COUNT - 1] = NULL;
-    buffers->taken = 0;
+    buffers->taken = buffers->trimmed = 0;
     return true;
+}
+
+/* The first page stays, since every peek reads it. The kernel maps some ahead of each read. */
+void mark_buffers_trim(struct mark_buffers *buffers)
+{
+    size_t page_size = (size_t)getpagesize();
+    if (buffers->taken != buffers->trimmed)
+        madvise((void *)(buffers->memory[0] + page_size), BUFFER_SIZE - page_size, MADV_DONTNEED);
+    buffers->trimmed = buffers->taken;
 }

@@ -19,6 +19,7 @@ enum {
 struct mark_buffers {
     const uint8_t *memory[MARK_BUFFER_COUNT]; /* the oldest first, and then NULL */
     size_t taken;                             /* bytes of messages, from the oldest */
+    size_t trimmed;                           /* as much as was taken at the last trim */
 };
 
 void mark_buffers_deinit(struct mark_buffers *buffers);
@@ -31,3 +32,6 @@ struct cursor mark_buffers_peek(const struct mark_buffers *buffers);
 
 /* Takes that many bytes. True if that has finished the oldest, which is then gone. */
 bool mark_buffers_take(struct mark_buffers *buffers, size_t size);
+
+/* Unmaps the pages that were read, or a whole buffer for each sender would stay resident here. */
+void mark_buffers_trim(struct mark_buffers *buffers);

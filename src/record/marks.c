@@ -309,6 +309,8 @@ static void flush(struct source *source, uint64_t now_ns)
     marks->next_flush_ns = now_ns + LONGEST_FLUSH_INTERVAL_NS;
     write_marks(marks, false);
     span_history_prune(marks->registry, now_ns);
+    vector_for_each(sender, &marks->senders)
+        mark_buffers_trim(&sender->buffers);
 }
 
 static uint64_t advance(struct source *source, uint64_t now_ns, bool got_sigchld)

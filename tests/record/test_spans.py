@@ -1,11 +1,15 @@
 """Spans label what happens inside them: in threads, tasks, pools, traces and tests."""
 
 import importlib.util
+import json
+import os
+import re
+from pathlib import Path
 
 import pytest
 
 from support import ROOT, WORKLOADS, on_backends, on_pythons, unavailable
-from support.processes import environment
+from support.processes import environment, finish, wait_until
 from support.pyweft import error_line
 from support.readers import TOOLS
 from support.spans import groups, labels_by_function
@@ -349,3 +353,38 @@ def test_a_span_keeps_the_gil_while_it_looks_for_recorders(pyweft, processes, py
 def test_spans_arrive_without_ctypes(pyweft, python, variables):
     program = "import sys; sys.modules['ctypes'] = None; import pyweft\nwith pyweft.span('a'): pass"
     assert groups(pyweft.record(python, "-c", program, env=variables))["a"]["count"] == 1
+
+
+IN_BATCHES = """
+import sys, time, pyweft
+def send(name):
+    with pyweft.span(name): pass
+while "pyweft-spans" not in open("/proc/self/maps").read():
+    send("first"); time.sleep(0.01)
+for line in sys.stdin:
+    for _ in range(600): send("batch")
+    print(flush=True)
+"""
+
+
+def test_spans_that_were_read_do_not_stay_resident_in_pyweft(pyweft, python, variables):
+    recorder = pyweft.start("record", QUICK, "--", python, "-c", IN_BATCHES, env=variables)
+    capture = pyweft.capture()
+
+    def resident_kilobytes():
+        mappings = Path(f"/proc/{recorder.pid}/smaps").read_text()
+        return sum(map(int, re.findall(r"pyweft-spans.*?\nRss: +(\d+)", mappings, re.DOTALL)))
+
+    def batches():
+        result = pyweft.run("report", "--json", "--by", "span")
+        return result.returncode == 0 and {
+            row["span"]: row["count"] for row in json.loads(result.stdout)["groups"]
+        }.get("batch")
+
+    for count in (600, 1200):
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        wait_until(lambda count=count: batches() == count, "the spans are in the capture")
+        assert resident_kilobytes() == os.sysconf("SC_PAGE_SIZE") // 1024
+    finish(recorder)
+    assert groups(capture)["batch"]["count"] == 1200

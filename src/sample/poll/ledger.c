@@ -13,6 +13,7 @@ enum {
     READY_PERIODS = 2,
     /* Less of it in one run waits for a CPU sample, which is right on average. */
     LONG_READY_PERIODS = 4,
+    FEW_SWITCHES = 4, /* between two waits; with more, there were others that no poll has found */
     /* For this many periods, a brief wait that a poll has found stands for those that none has. */
     BRIEF_WAIT_PERIODS = 200,
     /* After this many polls in a row find it running, its sleeps are worth counting. */
@@ -195,7 +196,8 @@ static uint64_t write_ready_of_run(struct thread *thread, uint64_t end_ns)
     uint64_t ready_ns = ledger->ready_ns - ledger->last_block.ready_ns;
     bool has_sample = history->last_running.time_ns > ledger->last_block.seen_ns;
     struct capture_sample like = has_sample ? history->last_running : history->last_waiting;
-    if (ready_ns < LONG_READY_PERIODS * thread_tracker(thread)->period_ns || !like.thread)
+    if (ready_ns < LONG_READY_PERIODS * thread_tracker(thread)->period_ns || !like.thread ||
+        (!has_sample && ledger->settled.switches > ledger->last_block.switches + FEW_SWITCHES))
         return 0;
     write_as_ready(thread, like, end_ns, ready_ns);
     ledger->ready_ns -= ready_ns;
@@ -252,6 +254,7 @@ void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
     if (ledger->ready_ns > RUNNING_STREAK * tracker->period_ns)
         ledger_write_ready(thread, now_ns - head_ns);
     ledger->last_block.seen_ns = now_ns;
+    ledger->last_block.switches = schedule->switches;
     ledger->last_block.ready_ns = ledger->ready_ns;
     ledger->polled_ns = now_ns;
     if (is_over)

@@ -25,7 +25,7 @@ struct ledger {
     uint64_t untaken_ready_ns; /* see ledger_take_ready_time */
     /* When its last wait was found, and how much of `ready_ns` is from before that. */
     struct {
-        uint64_t seen_ns, ready_ns;
+        uint64_t seen_ns, switches, ready_ns;
     } last_block;
     /* Once the thread's wait is over: how much longer than its weight it can have lasted. */
     uint64_t tail_limit_ns;

@@ -16,14 +16,21 @@ def work():
     spin(0.3)
 def brief():
     spin(0.002)
+def await_input():
+    sys.stdin.read()
 sandboxed, then = sys.argv[1:]
 sys.argv[1:] = "libseccomp", "timer_settime", "nothing"
 runpy.run_path(sandboxed)  # so that no agent samples it
 work()
 if then == "wait":
-    sys.stdin.read()
+    await_input()
 brief()
 """
+
+
+def has_read_input(capture):
+    samples = capture.samples("--mode", "wall", "--frames", "python")
+    return any("await_input" in sample.python for sample in samples)
 
 
 @pytest.mark.parametrize("then", ["wait", "exit"])
@@ -38,8 +45,12 @@ def test_what_ran_while_pyweft_was_held_up_is_kept(pyweft, python, backend_flags
     recorder.send_signal(signal.SIGSTOP)
     wait_until(lambda: status(pid)["State"][0] != "R", "the work is over")
     recorder.send_signal(signal.SIGCONT)
-    samples = pyweft.capture(result=finish(recorder)).samples()
-    assert samples.within("work").seconds == pytest.approx(0.6, rel=0.05)
+    capture = pyweft.capture()
+    if then == "wait":
+        capture.await_samples()
+        wait_until(lambda: has_read_input(capture), "pyweft has found it waiting")
+    finish(recorder)
+    assert capture.samples().within("work").seconds == pytest.approx(0.6, rel=0.05)
 
 
 def test_a_wait_for_a_cpu_before_a_sleep_stays_with_that_run(record, processes, python):

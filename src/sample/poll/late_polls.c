@@ -86,9 +86,20 @@ void late_polls_check(struct thread *thread)
     share_gap(late, thread, start_ns, away_ns, half_ns);
 }
 
+void late_polls_check_after_read(struct thread *thread)
+{
+    struct late_polls *late = slots_find(&thread->slots, &late_slot);
+    struct blocked_call call;
+    if (!late || !late->seen_ns || clock_now() < late->seen_ns + LATE_NS)
+        return;
+    if (thread_read_call(thread, &call) == ACTIVITY_RUNNING)
+        late->seen_ns = clock_now();
+    else
+        late_polls_check(thread);
+}
+
 void late_polls_await_stop(struct thread *thread)
 {
-    late_polls_check(thread);
     ((struct late_polls *)thread_slot(thread, &late_slot))->seen_ns = 0;
 }
 

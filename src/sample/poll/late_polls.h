@@ -16,8 +16,13 @@ void late_polls_note_tick(struct thread *thread, uint64_t seen_ns,
 /* Call it after each look at the thread, before its CPU time is counted. */
 void late_polls_check(struct thread *thread);
 
-/* The same for a thread that was asked to stop. The time that it takes is that of its next stack.
+/*
+ * The same after reading the target's memory. Such a read waits for a thread that is forking, so
+ * if the thread still runs, the time belongs to the stack that it has now.
  */
+void late_polls_check_after_read(struct thread *thread);
+
+/* The time that a thread takes to stop belongs to the stack at which it stops. */
 void late_polls_await_stop(struct thread *thread);
 
 /* Returns what a tick of `tick_ns` weighs in addition, and adds that to the thread's account. */

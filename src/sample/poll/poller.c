@@ -98,8 +98,10 @@ static void activate_gil_holder(struct process *process, uint64_t now_ns)
             thread = outside_thread_state(entry->pointer) == state ? entry->pointer : NULL;
     }
     *last_holder = thread ? thread->tid : 0;
-    if (thread)
-        thread->active_until_ns = MAX(thread->active_until_ns, now_ns + 1);
+    if (!thread)
+        return;
+    thread->active_until_ns = MAX(thread->active_until_ns, now_ns + 1);
+    late_polls_check_after_read(thread);
 }
 
 /* One of many threads that has just been woken may hold up the others, and has little to show. */
@@ -201,7 +203,7 @@ void poller_record_running(struct poller *poller, struct thread *thread, bool le
     const struct snapshot *snapshot = &sampler->outside.snapshot;
     if (sampler->registry->is_paused) /* it was asked to stop before that */
         return;
-    late_polls_check(thread);
+    late_polls_check_after_read(thread);
     struct schedule schedule;
     bool has_counts = thread_read_schedule(thread, &schedule);
     poller->kernel_has_counts |= has_counts;

@@ -235,9 +235,9 @@ static void interrupt(struct poller *poller, struct thread *thread, uint64_t now
         outside_prepare(&sampler->outside, thread, now_ns);
     else
         self->until_spin--;
-    bool is_asked = tracee_interrupt(tracee_of(thread));
+    late_polls_check_after_read(thread);
     late_polls_await_stop(thread);
-    if (!is_asked || !spins)
+    if (!tracee_interrupt(tracee_of(thread)) || !spins)
         return;
     bool stopped = spin_until_stopped(sampler, thread->tid);
     self->spin_backoff =

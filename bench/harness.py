@@ -94,7 +94,6 @@ class Bench:
         return json.loads(self.run(self.pyweft, "info", self.capture, "--json"))
 
     def samples(self, *view_flags: str) -> Iterator[Any]:
-        """Streamed: a child's peak memory, as the kernel reports it, is at least this process's."""
         with self.start(self.pyweft, "export", self.capture, "-f", "jsonl", *view_flags) as export:
             assert export.stdout
             records = map(json.loads, export.stdout)

@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
+from bench.family import children_of
 from bench.harness import MIXED_WORKLOAD, Bench, Failure, Unavailable
+from bench.peak_memory import PeakMemory
 from bench.table import Row, not_measured
 
 RATE = 1000
@@ -21,7 +23,7 @@ class Usage(NamedTuple):
 
     share: float  # of a core, while it samples
     cpu_seconds: float  # of the whole run
-    peak_bytes: int
+    megabytes: float  # at its peak
 
 
 def share_of_a_core(pid: int, seconds: float) -> float:
@@ -35,19 +37,23 @@ def share_of_a_core(pid: int, seconds: float) -> float:
 
 
 def record_by_attaching(bench: Bench, backend: str, seconds: float) -> Usage:
+    peak = PeakMemory()
     with bench.start(bench.python, MIXED_WORKLOAD, seconds + 60) as target:
         try:
             time.sleep(0.5)  # past its start-up
             record = [*bench.record_command(backend, RATE), "-d", seconds, "-p", target.pid]
-            with bench.start(*record) as recorder:
+            with bench.start(*peak.prefix, *record) as parent:
                 time.sleep(START_SECONDS)
-                share = share_of_a_core(recorder.pid, seconds - START_SECONDS - END_SECONDS)
-                _, status, usage = os.wait4(recorder.pid, 0)
+                recorders = children_of(parent.pid)
+                if not recorders:
+                    raise Failure(f"pyweft record --backend {backend} has ended early")
+                share = share_of_a_core(recorders[0], seconds - START_SECONDS - END_SECONDS)
+                _, status, usage = os.wait4(parent.pid, 0)
         finally:
             target.kill()
     if status != 0:
         raise Failure(f"pyweft record --backend {backend} failed")
-    return Usage(share, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Usage(share, usage.ru_utime + usage.ru_stime, peak.megabytes())
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -58,8 +64,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         except Unavailable as reason:
             yield not_measured(backend, str(reason))
             continue
-        cpu, cpu_seconds, peak_bytes = record_by_attaching(bench, backend, seconds)
-        megabytes = peak_bytes / 1e6
+        cpu, cpu_seconds, megabytes = record_by_attaching(bench, backend, seconds)
         samples = bench.info()["samples"]
         size = bench.capture.stat().st_size / samples
         row = Row(f"{backend}: share of a core", f"{cpu:.2%}")

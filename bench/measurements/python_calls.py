@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Iterator
 
-from bench.harness import CACHE, PROGRAMS, Bench, Failure
+from bench.harness import CACHE, PROGRAMS, Bench
+from bench.peak_memory import PeakMemory
 from bench.programs.calls import CALLS_A_ROUND
 from bench.table import Row, not_measured
 
@@ -44,14 +44,9 @@ def cost_rows(bench: Bench, python: Path) -> Iterator[Row]:
 
 
 def peak_megabytes(bench: Bench, *command: object) -> float:
-    """Of the command, or of its largest child."""
-    with bench.start(*command) as process:
-        assert process.stdout
-        process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise Failure(f"pyweft {command[1]} failed")
-    return float(usage.ru_maxrss) * 1024 / 1e6
+    peak = PeakMemory()
+    bench.run(*peak.prefix, *command)
+    return peak.megabytes()
 
 
 def long_trace_rows(bench: Bench) -> Iterator[Row]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import time
 from typing import Iterator
 
 from bench.harness import Bench, Failure, Unavailable, find_tool
+from bench.peak_memory import PeakMemory
 from bench.table import Row, not_measured
 
 ROUNDS = 5
@@ -17,12 +17,10 @@ STREAMED = ["chrome", "perfetto", "speedscope", "firefox", "pprof"]
 
 def cost(*command: object) -> tuple[float, float]:
     """Seconds, and peak megabytes. The output is thrown away."""
-    start = time.monotonic()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    peak, start = PeakMemory(), time.monotonic()
+    if subprocess.call([*peak.prefix, *map(str, command)], stdout=subprocess.DEVNULL) != 0:
         raise Failure(f"{command} failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+    return time.monotonic() - start, peak.megabytes()
 
 
 def beside_uftrace(bench: Bench, uftrace: str) -> Iterator[Row]:

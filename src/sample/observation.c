@@ -1,5 +1,6 @@
 #include "sample/observation.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "abi/descriptor.h"
@@ -14,7 +15,8 @@
 #include "target/proc/blocked_call.h"
 
 enum {
-    PARKING_WORDS = 128 /* of the stack, from sem_wait up to the parking lot's entry */
+    PARKING_WORDS = 128, /* of the stack, from sem_wait up to the parking lot's entry */
+    LOWEST_ADDRESS = 1 << 16,
 };
 
 struct observation observe(struct tracker *tracker, struct thread *thread,
@@ -70,6 +72,24 @@ static bool is_parked_on(const struct snapshot *snapshot, uint64_t address)
     return false;
 }
 
+/*
+ * Only timed futex waits, polls and sleeps go on as restart_syscall. Their second argument tells
+ * them apart: it is an operation, a number of descriptors, and 0 or an address.
+ */
+static const char *name_of_restarted(const struct registers *registers)
+{
+    uint64_t second = registers->value[arch_syscall_arguments[1]];
+    switch (second) {
+    case FUTEX_WAIT_PRIVATE:
+    case FUTEX_WAIT_BITSET_PRIVATE:
+    case FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME:
+    case FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME:
+        return "futex";
+    default:
+        return second && second < LOWEST_ADDRESS ? "poll" : "restart_syscall";
+    }
+}
+
 void observe_wait(struct tracker *tracker, struct thread *thread, const struct snapshot *snapshot,
                   long system_call, struct observation *observation)
 {
@@ -96,7 +116,10 @@ void observe_wait(struct tracker *tracker, struct thread *thread, const struct s
         sample->flags |= SAMPLE_SLEEPS;
     }
     task_run_add_awaiters(tracker, thread, &observation->task);
-    if (system_call >= 0) {
+    if (system_call == SYS_restart_syscall) {
+        sample->syscall =
+            capture_add_string(tracker->writer, str_from(name_of_restarted(&snapshot->registers)));
+    } else if (system_call >= 0) {
         sample->syscall =
             capture_add_string(tracker->writer, str_from(system_call_name(system_call).text));
     }

@@ -1,6 +1,7 @@
 """All of a thread's time is in some sample, and in the right one."""
 
 import os
+import signal
 
 import pytest
 
@@ -115,6 +116,20 @@ def test_a_wait_has_kernel_frames_and_its_exact_length(record, python, cpu):
 )
 def test_the_summary_says_what_dominates(record, python, program, verdict):
     assert f"\nMostly {verdict}: " in record(python, "-c", program).result.stderr
+
+
+@pytest.mark.parametrize(
+    ("wait", "call"),
+    [("threading.Event().wait(60)", "futex"), ("poll.poll(60000)", "poll")],
+)
+def test_a_timed_wait_that_was_once_stopped_keeps_its_call(attach, processes, python, wait, call):
+    program = "import select, threading; poll = select.poll(); poll.register(0, select.POLLIN)"
+    target = processes.start_ready(python, "-c", f"{program}; print('ready', flush=True); {wait}")
+    for number, state in [(0, "S"), (signal.SIGSTOP, "T"), (signal.SIGCONT, "S")]:
+        target.send_signal(number)
+        wait_until(lambda state=state: status(target.pid)["State"][0] == state, f"it is {state}")
+    samples = attach(target.pid, 0.3).samples("--mode", "wall")
+    samples.assert_share(0.9, lambda sample: sample.syscall in (call, f"p{call}"))
 
 
 def test_threads_that_hardly_run_keep_their_cpu_time(record, python):

@@ -1,6 +1,8 @@
 /* What the walk along native frames needs in the kernel. */
 #pragma once
 
+#include <asm/unistd.h>
+
 #include "abi/walk/frame_walk.h"
 #include "bpf/scratch.h"
 
@@ -51,12 +53,15 @@ static long native_turn(uint32_t index, struct python_walk **walk)
     return take_native_frames(lane_of(scratch_of(*walk)), index) ? WALK_GO_ON : WALK_STOP;
 }
 
-/* pyweft looks there for the task that runs a coroutine, and for where a thread is parked. */
-abi_inline uint64_t address_to_keep(const struct python_walk *walk)
+/* pyweft looks there for the task that runs a coroutine, and for what a futex belongs to. */
+abi_inline uint64_t address_to_keep(const struct scratch *scratch)
 {
+    const struct python_walk *walk = &scratch->walk;
     if (walk->notes.context && walk->resumed_at)
         return walk->resumed_at;
-    return walk->notes.suspended_at ? walk->registers.value[REGISTER_SP] : 0;
+    int32_t call = scratch->sample.system_call;
+    bool may_be_futex = call == __NR_futex || call == __NR_restart_syscall;
+    return may_be_futex ? walk->registers.value[REGISTER_SP] : 0;
 }
 
 /* If the native frames can be walked, cuts down the stack ranges to what is still needed. */
@@ -65,7 +70,7 @@ abi_inline void walk_native_frames(struct scratch *scratch)
     struct ring_sample *sample = &scratch->sample;
     struct frame_walk *native = &scratch->native;
     uint64_t start = sample->stacks[0].start, end = start + sample->stacks[0].size;
-    frame_walk_start(native, &scratch->walk.registers, end, address_to_keep(&scratch->walk));
+    frame_walk_start(native, &scratch->walk.registers, end, address_to_keep(scratch));
     walk_repeat(&scratch->walk, WALKED_FRAME_LIMIT + 1, native_turn);
     if (!native->is_whole)
         return;

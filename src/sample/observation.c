@@ -55,7 +55,7 @@ static bool is_in_gil(const struct thread *thread, const struct snapshot *snapsh
     const struct interpreter *interpreter = &thread->process->interpreter;
     if (snapshot->notes.gil)
         return address - snapshot->notes.gil < interpreter->process.layout.gil_size;
-    return interpreter_is_gil(interpreter, memory_of(thread->tid), address);
+    return interpreter_is_gil(interpreter, process_memory(thread->process), address);
 }
 
 /*

@@ -1,8 +1,11 @@
 """report --locks."""
 
+import signal
+
 import pytest
 
 from support import line_of, on_backends, on_pythons, workload
+from support.processes import finish, wait_until
 from support.pyweft import error_line
 from support.synthetic import MS, Synthetic, py
 from support.users import ordinary_user
@@ -48,9 +51,59 @@ def assert_holders(capture):
 
 
 @on_backends("bpf", "in-process")
-@on_pythons("3.8", "3.10", "3.12", "3.13", "3.14t", "3.15-stripped")
+@on_pythons("3.8", "3.10", "3.12", "3.13", "3.14t", "3.15", "3.15-stripped")
 def test_the_holder_is_named_or_else_unknown(record, python):
     assert_holders(record(python, CONTENDED, "kinds"))
+
+
+QUEUED = """
+import sys, threading, time
+lock = threading.Lock()
+def first():
+    with lock: pass
+def second():
+    with lock: pass
+def await_input():
+    sys.stdin.readline()
+await_input()
+with lock:
+    threads = [threading.Thread(target=each) for each in (first, second)]
+    for thread in threads:
+        thread.start()
+        time.sleep(0.5)
+    if sys.argv[1] == "waiting":
+        print(flush=True)
+        time.sleep(0.5)
+for thread in threads:
+    thread.join()
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@on_backends("bpf")
+@on_pythons("3.12", "3.13", "3.14t", "3.15")
+@pytest.mark.parametrize("then", ["waiting", "over"])
+def test_a_wait_is_named_though_its_queue_has_changed_since(pyweft, backend, python, then):
+    recorder = pyweft.start("record", "--backend", backend, "--", python, "-c", QUEUED, then)
+    capture = pyweft.capture()
+
+    def is_recorded(name):
+        return any(name in sample.python for sample in capture.samples("--mode", "wall"))
+
+    capture.await_samples()
+    wait_until(lambda: is_recorded("await_input"), "pyweft has found the interpreter")
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: is_recorded("second"), "pyweft has caught up")
+    assert finish(recorder).returncode == 0
+    lines = [line for line in capture.topic("--locks")["lines"] if line["wait_ns"] > 0.1e9]
+    assert {line["name"]: line["waits_on"] for line in lines} == {
+        "first": "threading.Lock",
+        "second": "threading.Lock",
+    }
 
 
 @on_backends("bpf", "in-process")

@@ -27,7 +27,7 @@ enum {
 
     STEP_TABLE_SLOTS = 8192,
     WALKED_FRAME_LIMIT = 320,
-    KEPT_ABOVE = 1024, /* as far as sample/python/task_runs.c and sample/observation.c look */
+    KEPT_ABOVE = 1024, /* as far as pyweft looks for a task, or for a lock */
 };
 
 /* 0 if it cannot be put that way. */

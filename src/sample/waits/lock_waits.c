@@ -88,7 +88,7 @@ static bool has_owner(struct process *process, struct lock_owner owner)
 struct lock lock_of_wait(struct thread *thread, const struct snapshot *snapshot)
 {
     struct process *process = thread->process;
-    struct memory memory = thread_memory(thread);
+    struct memory memory = process_memory(process); /* the thread may have ended since */
     const uint64_t *values = snapshot->registers.value;
     uint64_t address = lock_awaited(memory, snapshot, values[arch_syscall_arguments[0]],
                                     values[arch_syscall_arguments[1]]);

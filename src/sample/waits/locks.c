@@ -19,13 +19,16 @@ enum {
  * From 3.13 a thread that waits for a PyMutex sleeps on a semaphore of its own, in a structure on
  * its stack: the mutex's address, the semaphore, and a node of a circular list. See `struct
  * wait_entry` in CPython's Python/parking_lot.c.
+ *
+ * Others may have joined that list since the snapshot, and the thread may have left it. But a new
+ * node's next is the list's head, which stays part of it.
  */
 static uint64_t parked_address(struct memory memory, const struct snapshot *snapshot,
                                uint64_t semaphore)
 {
-    uint64_t node = semaphore + sizeof(sem_t), next, address;
-    bool is_parked = snapshot_read(snapshot, node, &next) &&
-                     memory_follow(memory, next, WORD_SIZE) == node &&
+    uint64_t next, address;
+    bool is_parked = snapshot_read(snapshot, semaphore + sizeof(sem_t), &next) && next &&
+                     memory_follow(memory, memory_follow(memory, next, WORD_SIZE), 0) == next &&
                      snapshot_read(snapshot, semaphore - WORD_SIZE, &address);
     return is_parked ? address : 0;
 }

@@ -94,7 +94,7 @@ check-servers: all
 
 check-scaling: all
 	@scripts/install-packages check scaling
-	$(PYTHON) bench/scaling.py $(ARGS)
+	$(PYTHON) -m bench.scaling $(ARGS)
 
 FUZZ_FLAGS = -O1 -gline-tables-only -fsanitize=fuzzer-no-link
 fuzz:

@@ -17,6 +17,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.peak_memory import PeakMemory
+
 ROOT = Path(__file__).resolve().parents[1]
 SIZED = ROOT / "tests" / "workloads" / "sized.py"
 WRITE_CHUNK = ROOT / "tests" / "write_chunk.py"
@@ -64,15 +66,13 @@ def record(pyweft: Path, capture: Path, way: str, what: str, size: int) -> Cost:
 
 
 def view(pyweft: Path, capture: Path) -> Cost:
-    """This can be over before `measure` has looked. It has no child, so wait4's figures are its own
-    if its parent is small, as GNU time is.
-    """
-    report = capture.with_suffix(".time")
+    """This can be over before `measure` has looked. It has no child, so wait4's figures will do."""
+    peak, before = PeakMemory(), os.times()
     export = [str(pyweft), "export", str(capture), "-f", "html", "--threads"]
-    timed = ["time", "-o", str(report), "-f", "%U %S %M", *export]
-    subprocess.check_call(timed, stdout=subprocess.DEVNULL)
-    user, system, kilobytes = map(float, report.read_text().split())
-    return Cost(user + system, kilobytes / 1000)
+    subprocess.check_call([*peak.prefix, *export], stdout=subprocess.DEVNULL)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return Cost(user + after.children_system - before.children_system, peak.megabytes())
 
 
 def judge(row: str, *pairs: list[Cost]) -> bool:

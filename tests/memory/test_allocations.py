@@ -144,6 +144,7 @@ def test_an_interval_of_0_takes_every_block(pyweft, processes, python, compiler)
     assert sum(block.is_live for block in blocks) == 2500
 
 
+@on_pythons("3.8", "system", "3.13t", "3.14t", "3.15")
 @pytest.mark.parametrize("is_first", [False, True])
 def test_beside_tracemalloc(pyweft, python, compiler, is_first):
     """If it came first, its stop drops the hooks, and the frees that follow go unseen."""

@@ -107,7 +107,7 @@ __attribute__((destructor)) static void prepare_end(void)
     if (!is_sampling_caller())
         return;
     crashes_give_way();
-    allocations_prepare_end();
+    allocations_check_hooks();
     threads_note_end();
     wait_for_reader();
 }

@@ -60,10 +60,22 @@ static void *print_statistics(void *module, void *unused)
     return result;
 }
 
+static builtin_function stop_tracemalloc;
+static struct builtin tracemalloc_stop = {"stop", .wrapper = stop_tracemalloc};
+
+/* It may drop the hooks. Under mimalloc, no call of malloc need follow that would notice. */
+static void *stop_tracemalloc(void *module, void *unused)
+{
+    void *result = tracemalloc_stop.original(module, unused);
+    allocations_check_hooks();
+    return result;
+}
+
 static void find_python(void)
 {
     python_hooks_find();
     builtin_wrap(&statistics);
+    builtin_wrap(&tracemalloc_stop);
 }
 
 /* A program that loads its interpreter later hears of it from pyweft. */
@@ -116,7 +128,7 @@ void allocations_start(void)
     end_change();
 }
 
-void allocations_prepare_end(void)
+void allocations_check_hooks(void)
 {
     if (is_installed && is_wanted())
         care_for_python();

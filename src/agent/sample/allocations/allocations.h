@@ -7,8 +7,8 @@
 /* Once the process has joined a recording. It takes the loader's lock. */
 void allocations_start(void);
 
-/* Before an exit or an exec. */
-void allocations_prepare_end(void);
+/* Puts back hooks that were dropped. It has to be done before an exit or an exec. */
+void allocations_check_hooks(void);
 
 /* In the child of a fork. */
 void allocations_forget_parent(void);

@@ -50,7 +50,7 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *context)
         bool is_data = each->p_type == PT_LOAD && (each->p_flags & PF_W) &&
                        python_hooks_cover((const void *)(info->dlpi_addr + each->p_vaddr));
         struct method *method = is_data ? find_method(&module, each, builtin->name) : NULL;
-        if (!method)
+        if (!method || (builtin->original && method->function != (uintptr_t)builtin->original))
             continue;
         builtin->original = (builtin_function *)method->function;
         __atomic_thread_fence(__ATOMIC_RELEASE);

@@ -4,7 +4,7 @@
 typedef void *builtin_function(void *module, void *unused);
 
 struct builtin {
-    const char *name; /* of a function that takes no arguments, and has no namesake */
+    const char *name; /* of a function that takes no arguments; only one namesake is wrapped */
     builtin_function *wrapper, *original;
 };
 

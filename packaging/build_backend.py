@@ -88,8 +88,8 @@ def _contents(prefix: Path, tag: str) -> Iterator[tuple[str, bytes, int]]:
     wheel = f"Wheel-Version: 1.0\nGenerator: pyweft\nRoot-Is-Purelib: false\nTag: {tag}\n"
     yield f"{stem}.dist-info/WHEEL", wheel.encode(), 0o644
     yield f"{stem}.dist-info/METADATA", _metadata().encode(), 0o644
-    yield f"{stem}.dist-info/entry_points.txt", b"[pytest11]\npyweft = pyweft._pytest\n", 0o644
-    yield f"{stem}.dist-info/LICENSE", (ROOT / "LICENSE").read_bytes(), 0o644
+    for path in ROOT / "packaging" / "entry_points.txt", ROOT / "LICENSE":
+        yield f"{stem}.dist-info/{path.name}", path.read_bytes(), 0o644
 
 
 def _pack(prefix: Path, directory: Path) -> str:

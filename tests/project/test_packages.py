@@ -28,6 +28,11 @@ def wheel(pyweft_path, tmp_path_factory):
     return make(pyweft_path, tmp_path_factory.mktemp("wheel"), sys.executable, BACKEND)
 
 
+@pytest.fixture(scope="module")
+def deb(pyweft_path, tmp_path_factory):
+    return make(pyweft_path, tmp_path_factory.mktemp("deb"), ROOT / "packaging" / "build-deb")
+
+
 def assert_works(processes, prefix, python, **variables):
     pyweft = Pyweft(prefix / "bin" / "pyweft", processes)
     assert "spin" in pyweft.record(python, workload("steady"), 0.1).functions()
@@ -88,13 +93,29 @@ def test_the_wheel_has_the_manual_and_metadata_that_an_index_takes(wheel):
     assert {"LICENSE", "py.typed", "pyweft-record.1", "_pyweft"} <= set(paths)
 
 
-def test_the_debs_tree_can_be_moved(pyweft_path, processes, python, tmp_path):
-    package = make(pyweft_path, tmp_path, ROOT / "packaging" / "build-deb")
-    assert "libbpf1" in processes.run("dpkg-deb", "--field", package, "Depends").stdout
-    assert processes.run("dpkg-deb", "--extract", package, "root").returncode == 0
+def test_the_debs_tree_can_be_moved(deb, processes, python, tmp_path):
+    assert "libbpf1" in processes.run("dpkg-deb", "--field", deb, "Depends").stdout
+    assert processes.run("dpkg-deb", "--extract", deb, "root").returncode == 0
     prefix = tmp_path / "elsewhere"
     shutil.move(tmp_path / "root" / "usr", prefix)
     assert_works(processes, prefix, python, PYTHONPATH=prefix / "lib/python3/dist-packages")
+
+
+@pytest.mark.parametrize(
+    ("package", "unpack", "modules"),
+    [
+        ("wheel", [sys.executable, "-m", "zipfile", "--extract"], "."),
+        ("deb", ["dpkg-deb", "--extract"], "usr/lib/python3/dist-packages"),
+    ],
+    ids=["wheel", "deb"],
+)
+def test_pytest_finds_the_plugin(request, pyweft, processes, tmp_path, package, unpack, modules):
+    assert processes.run(*unpack, request.getfixturevalue(package), "root").returncode == 0
+    (tmp_path / "test_one.py").write_text("def test_sum():\n    assert sum(range(10**6))\n")
+    variables = environment(PYWEFT=pyweft.path, PYTHONPATH=tmp_path / "root" / modules)
+    result = processes.run(sys.executable, "-m", "pytest", "--pyweft", "test_one.py", env=variables)
+    assert result.returncode == 0, result.stderr
+    assert "test_one.py::test_sum" in pyweft.output("report", "--by", "span")
 
 
 def test_no_library_is_taken_from_the_working_directory(pyweft_path, processes, tmp_path):

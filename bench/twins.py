@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import random
 import socket
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, NamedTuple, Sequence
@@ -52,11 +53,24 @@ class Tool(NamedTuple):
     turns: int  # of each twin at each job, in a round
 
 
+def padding(seed: int) -> str:
+    """A statement that gives a round its own layout of blocks and holes in malloc's heap.
+
+    The layout decides whether glibc returns a job's arrays to the kernel after each step, which
+    doubles NumPy's time. Any allocation can tip that either way, and loading an agent makes some.
+    """
+    chance = random.Random(seed)
+    sizes = [int(2 ** chance.uniform(9, 16)) for _ in range(chance.randrange(1, 64))]
+    return f"padding = [bytearray(size) for size in {sizes}][::2]"
+
+
 def run_round(address: Path, jobs: Sequence[str], tool: Tool, number: int) -> Round:
     """Which twin is forked first, and which takes the first turn, changes from round to round."""
     with contextlib.closing(Twin(address)) as older, contextlib.closing(Twin(address)) as younger:
         profiled, bare = (older, younger) if number % 2 else (younger, older)
         order = (profiled, bare) if number // 2 % 2 else (bare, profiled)
+        for twin in order:
+            twin.ask("exec", padding(number))
         counts = {
             job: max(1, round(TURN_NS / min(twin.ask(job, 1) for twin in order))) for job in jobs
         }

@@ -55,6 +55,14 @@ def test_a_preempted_holder_still_holds(record, python):
     assert holder["held_ns"] == pytest.approx(capture.told("held_ns"), rel=0.05)
 
 
+@on_backends("bpf")
+def test_no_one_sample_stands_for_many_preemptions(record, python):
+    """It could be one from after the thread has dropped the GIL."""
+    samples = record(python, workload("yielder")).samples("--mode", "wall", "--frames", "all")
+    guessed = samples.where(lambda s: s.ready and s.estimated and "sched_yield" not in s.names)
+    assert guessed.where(lambda sample: sample.weight_ns > 20 * MS).seconds < 0.1
+
+
 @on_pythons("3.13t", "3.14t")
 def test_without_a_gil_it_reports_stopped_worlds(record, python):
     capture = record(python, workload("stopped_world"))

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "sample/bpf/retakes.h"
 #include "sample/bpf/subjects.h"
+#include "sample/bpf/wait_pools.h"
 #include "sample/cpu_account.h"
 #include "sample/faults.h"
 #include "sample/kernel_stack.h"
@@ -265,6 +266,7 @@ static void on_sample(struct bpf_records *records, struct process *process,
     struct observation observation = observe(tracker, thread, &snapshot, decoded, time);
     if (record->event.kind == RING_SAMPLE) {
         observation.ready_ns = share.ready_ns;
+        wait_pools_add_running(thread, &observation.sample);
         cpu_account_write(thread, &observation, share.nominal_ns, record->reserved_ns);
     } else {
         if (wait_key_is_ready(record->wait_key))

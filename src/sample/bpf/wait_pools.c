@@ -6,6 +6,7 @@
 
 enum {
     RECENT_NS = 100 * NS_PER_MS, /* a CPU sample this old still says where a thread is preempted */
+    RECENT_COUNT = 16,           /* of such samples that are kept */
     ACCOUNT_LIMIT = 256,         /* for one thread */
     DEBT_LIMIT = 4096,           /* likewise */
     LONG_WAIT_COUNT = 8,         /* more than fit into the time for which the kernel keeps a pool */
@@ -37,15 +38,18 @@ struct wait_pools {
     uint64_t end_ns; /* of the time that is owed */
     struct long_wait {
         uint64_t start_ns, end_ns;
-    } long_waits[LONG_WAIT_COUNT]; /* the latest first */
+    } long_waits[LONG_WAIT_COUNT];               /* the latest first */
+    struct capture_sample running[RECENT_COUNT]; /* the latest CPU samples, as a ring */
+    uint64_t running_count;
     uint64_t halved_ns;
     uint64_t unknown_ns; /* will get no stack */
 };
 
 static void rotate_pools(void *state, struct thread *thread, struct capture_copy *copy)
 {
-    (void)thread;
     struct wait_pools *pools = state;
+    for (int i = 0; i < RECENT_COUNT; i++)
+        sample_rotate(&pools->running[i], thread, copy);
     vector_for_each(account, &pools->accounts) {
         wait_examples_rotate(&account->own, copy);
         account->subject = copy_labels(copy, account->subject);
@@ -163,6 +167,12 @@ void wait_pools_add_long_wait(struct thread *thread, uint64_t start_ns, uint64_t
     struct long_wait *waits = pools_of(thread)->long_waits;
     memmove(waits + 1, waits, (LONG_WAIT_COUNT - 1) * sizeof *waits);
     waits[0] = (struct long_wait){start_ns, end_ns};
+}
+
+void wait_pools_add_running(struct thread *thread, const struct capture_sample *sample)
+{
+    struct wait_pools *pools = pools_of(thread);
+    pools->running[pools->running_count++ % RECENT_COUNT] = *sample;
 }
 
 struct estimate {
@@ -310,6 +320,29 @@ static bool pay_with_stacks(struct estimates *estimates, const struct debt *debt
            pay(estimates, debt, &get_account(thread, key, 0, debt->since_ns)->own, debt->ns);
 }
 
+/*
+ * A debt can be worth dozens of samples, so the recent ones share it. The latest alone may be in
+ * code that ran for a moment, such as the thread's exit.
+ */
+static void pay_with_running(struct estimates *estimates, const struct debt *debt,
+                             struct capture_sample latest)
+{
+    const struct capture_sample *running = pools_of(estimates->thread)->running;
+    uint64_t from_ns = latest.time_ns - MIN(latest.time_ns, RECENT_NS), left_ns = sum(debt->ns);
+    const struct capture_sample *recent[RECENT_COUNT];
+    size_t count = 0;
+    for (int i = 0; i < RECENT_COUNT; i++) {
+        if (running[i].thread && running[i].time_ns >= from_ns)
+            recent[count++] = &running[i];
+    }
+    for (; count; count--) {
+        uint64_t part_ns = left_ns / count;
+        add_estimate(estimates, debt, sample_as_ready(*recent[count - 1]), part_ns);
+        left_ns -= part_ns;
+    }
+    add_estimate(estimates, debt, sample_as_ready(latest), left_ns);
+}
+
 /* False if the time should wait for a snapshot. */
 static bool settle(struct estimates *estimates, const struct debt *debt, bool is_due)
 {
@@ -321,7 +354,7 @@ static bool settle(struct estimates *estimates, const struct debt *debt, bool is
     if (pay_with_stacks(estimates, debt, is_due))
         return true;
     if (wait_key_is_ready(key) && latest.thread)
-        add_estimate(estimates, debt, sample_as_ready(latest), sum(debt->ns));
+        pay_with_running(estimates, debt, latest);
     else if (!is_due && key != WAIT_KEY_UNKNOWN)
         return false;
     else if (!wait_key_is_ready(key))

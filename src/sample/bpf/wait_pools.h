@@ -28,6 +28,9 @@ void wait_pools_add_time(struct thread *thread, struct pooled_waits waits, uint6
 /* A wait of LONG_WAIT_NS or more is over. No time that comes later is placed inside it. */
 void wait_pools_add_long_wait(struct thread *thread, uint64_t start_ns, uint64_t end_ns);
 
+/* A CPU sample. It may stand for waits for a CPU that have no snapshot of their own. */
+void wait_pools_add_running(struct thread *thread, const struct capture_sample *sample);
+
 /* Writes the time that has found a stack, or has waited too long for one. False if some is left. */
 bool wait_pools_share(struct thread *thread, uint64_t now_ns);
 

@@ -56,6 +56,7 @@ struct process_entry {
     uint64_t image_address; /* the process keeps `image` there, until it execs */
     uint64_t start_ns, main_stack_top;
     uint32_t has_left;   /* a seccomp filter has driven the agent out */
+    uint32_t is_exiting; /* it is about to run the destructors of its libraries */
     uint64_t doubted_ns; /* when frees of sampled blocks last went unseen */
 
     /* The agent adds 1 to the first, and waits for pyweft to take all that it has written. */

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from support import on_backends
+
 
 @pytest.fixture
 def run_scenario(record, compiler):
@@ -96,3 +98,10 @@ def test_code_without_unwind_tables_is_never_given_false_callers(record, compile
     assert sum(capture.lost().values()) >= len(
         samples.where(lambda s: not s.whole and not s.estimated)
     )
+
+
+@on_backends("in-process")
+def test_a_library_that_first_runs_at_the_exit_is_known(record, compiler, python):
+    program = f"import ctypes; ctypes.CDLL('{compiler.library('destructor')}'); sum(range(10**7))"
+    capture = record(python, "-c", program, options=["-r", 3000])
+    assert "unknown_code" not in capture.lost()

@@ -102,7 +102,7 @@ exported int dlclose(void *handle)
     return next.dlclose(handle);
 }
 
-__attribute__((destructor)) static void prepare_end(void)
+static void prepare_end(void)
 {
     if (!is_sampling_caller())
         return;
@@ -110,6 +110,13 @@ __attribute__((destructor)) static void prepare_end(void)
     allocations_check_hooks();
     threads_note_end();
     wait_for_reader();
+}
+
+__attribute__((destructor)) static void prepare_destructors(void)
+{
+    if (is_sampling_caller())
+        session.process->is_exiting = true;
+    prepare_end();
 }
 
 exported void _exit(int status)

@@ -299,6 +299,9 @@ static void finish_process(struct link *link, struct linked_process *linked, uin
     struct thread *thread =
         is_waiting ? registry_thread(link->tracker->registry, process_reader(linked->process))
                    : NULL;
+    /* A destructor may be the first code of its library to be sampled, when /proc is gone. */
+    if (thread && linked->entry->is_exiting)
+        remap_refresh(link->tracker, thread, now_ns);
     if (thread && !linked->published.runtime)
         remap_before_sample(link->tracker, thread, now_ns);
     publish_python(linked);

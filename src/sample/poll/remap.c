@@ -46,7 +46,7 @@ static struct remap *remap_of(struct process *process)
     return process_slot(process, &type);
 }
 
-static bool refresh_mappings(struct tracker *tracker, struct thread *thread, uint64_t now_ns)
+bool remap_refresh(struct tracker *tracker, struct thread *thread, uint64_t now_ns)
 {
     struct process *process = thread->process;
     uint64_t version = process->space.version;
@@ -154,7 +154,7 @@ bool remap_if_stale(struct tracker *tracker, struct thread *thread,
     }
     if (map_get(&remap->unexplained, key))
         return false;
-    if (!refresh_mappings(tracker, thread, now_ns)) {
+    if (!remap_refresh(tracker, thread, now_ns)) {
         map_put(&remap->unexplained, key, true);
         return false;
     }
@@ -171,7 +171,7 @@ void remap_before_sample(struct tracker *tracker, struct thread *thread, uint64_
 {
     struct process *process = thread->process;
     if (!process->interpreter.is_live && now_ns >= remap_of(process)->next_refresh_ns)
-        refresh_mappings(tracker, thread, now_ns);
+        remap_refresh(tracker, thread, now_ns);
     tracker_update_python(tracker, process, now_ns);
 }
 

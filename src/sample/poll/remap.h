@@ -3,6 +3,9 @@
 
 #include "sample/tracker.h"
 
+/* Reads the mappings again. True if they changed. */
+bool remap_refresh(struct tracker *tracker, struct thread *thread, uint64_t now_ns);
+
 void remap_before_sample(struct tracker *tracker, struct thread *thread, uint64_t now_ns);
 
 /* Reads the mappings again if the stack gives reason to. True if they changed: unwind it again. */

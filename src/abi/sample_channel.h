@@ -167,6 +167,7 @@ struct tick_record {
     uint64_t reserved_ns; /* that later samples will stand for; see sample/cpu_account.h */
     struct touched_pages touched;
     uint64_t is_in_fault; /* the time was the kernel's, for a page fault */
+    uint64_t sleeps;      /* how often the thread has blocked; the briefest may be counted late */
 };
 
 abi_inline uint64_t buffer_record_span(uint64_t size)

@@ -58,6 +58,16 @@ def test_a_pause_includes_countless_preemptions(record, processes, python):
     assert total_ns(full) == pytest.approx(capture.told("ns2"), rel=0.1)
 
 
+def test_a_sleep_before_a_pause_is_not_part_of_it(record, python):
+    capture = record(python, workload("collections_after_naps"))
+    true_starts = [int(word) for word in capture.result.stdout.split()]
+    starts = [pause["time_ns"] for pause in capture.events("gc")]
+    errors = [min((start - true for start in starts), key=abs) for true in true_starts]
+    assert len(errors) == 30
+    # A sample that stands for a tick in the kernel, or a preemption, can move a few starts too.
+    assert sum(error < -3 * MS for error in errors) <= 3, errors
+
+
 @on_backends("bpf")
 def test_probes_give_every_pause_exactly(record, python):
     need_probes(python)

@@ -17,7 +17,8 @@ struct tick_state {
     bool was_in_kernel; /* at the signal that is being handled */
     bool has_perf_clock;
     struct budget budget;
-    uint64_t rests_until_ns; /* on the CPU clock, after a long walk */
+    uint64_t rests_until_ns;     /* on the CPU clock, after a long walk */
+    uint64_t sleeps, off_cpu_ns; /* when its sleeps were last counted */
 };
 
 struct sampled_thread {

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "agent/sample/faults.h"
 #include "agent/sample/interruption.h"
@@ -13,6 +14,7 @@ enum {
     PERF_SILENCE_TICKS = 3,
     LONG_WALK_STEPS = 1 << 14,
     KERNEL_TICK_WORTH = 3, /* a tick in the kernel stands for at most this many times its length */
+    NOTABLE_ABSENCE_NS = 250000, /* from the CPU */
 };
 
 static struct kernel_sigaction program_action;
@@ -115,6 +117,19 @@ static uint64_t count_perf_signal(struct sampled_thread *thread)
     return tick_ns;
 }
 
+/* Counting takes a system call, which a thread that has kept its CPU is spared. */
+static uint64_t count_sleeps(struct tick_state *ticks, uint64_t cpu_ns)
+{
+    uint64_t off_cpu_ns = kernel_clock(CLOCK_MONOTONIC) - cpu_ns;
+    if ((int64_t)(off_cpu_ns - ticks->off_cpu_ns) < NOTABLE_ABSENCE_NS)
+        return ticks->sleeps;
+    struct rusage usage = {0};
+    kernel_call(getrusage, RUSAGE_THREAD, &usage);
+    ticks->off_cpu_ns = off_cpu_ns;
+    ticks->sleeps = (uint64_t)usage.ru_nvcsw;
+    return ticks->sleeps;
+}
+
 static void take_sample(struct sampled_thread *thread, const ucontext_t *context,
                         uint64_t nominal_ns, struct touched_pages touched)
 {
@@ -132,6 +147,7 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     if ((!nominal_ns && !touched.by_faults && !touched.in_huge) ||
         cpu_ns < thread->ticks.rests_until_ns)
         return;
+    uint64_t sleeps = count_sleeps(&thread->ticks, cpu_ns);
     buffer_begin_sample(&thread->buffer);
     snapshot_take(snapshotter, &registers);
     struct tick_record *tick = buffer_add(&thread->buffer, RECORD_TICK, sizeof *tick);
@@ -139,8 +155,9 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     uint64_t reserved_ns =
         budget->reserved_ns + missed_periods_ns(&thread->ticks, cpu_ns, session.control->tick_ns);
     if (tick)
-        *tick = (struct tick_record){cpu_ns, nominal_ns, reserved_ns, touched,
-                                     faults_took_tick(thread, context, touched)};
+        *tick = (struct tick_record){
+            cpu_ns, nominal_ns, reserved_ns, touched, faults_took_tick(thread, context, touched),
+            sleeps};
     buffer_end_sample(&thread->buffer);
     if (stack.stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
         return;

@@ -23,7 +23,8 @@ enum {
 struct cpu_samples {
     uint64_t last_ns;
     /* As of the last CPU sample. */
-    uint64_t off_cpu_ns;    /* its time, less the thread's CPU clock */
+    uint64_t off_cpu_ns; /* its time, less the thread's CPU clock */
+    uint64_t sleeps;
     unsigned running_polls; /* in a row */
 };
 
@@ -70,16 +71,21 @@ static void give_name(const struct linked_thread *linked, uint64_t now_ns)
 
 /*
  * Polls are rare for a thread that does not block, so the ledger cannot say between which two
- * samples it was preempted. But then all its time off the CPU is of that kind.
+ * samples it was preempted. But then all its time off the CPU is of that kind, unless a sleep has
+ * fallen between two polls.
  */
-static uint64_t ready_before(struct thread *thread, uint64_t time_ns, uint64_t cpu_ns)
+static uint64_t ready_before(struct thread *thread, uint64_t time_ns,
+                             const struct tick_record *tick)
 {
     struct cpu_samples *samples = samples_of(thread);
     unsigned polls = ledger_of(thread)->samples_since_blocked;
-    uint64_t off_cpu_ns = time_ns - MIN(time_ns, cpu_ns), ready_ns = ledger_take_ready_time(thread);
+    uint64_t off_cpu_ns = time_ns - MIN(time_ns, tick->cpu_ns);
+    uint64_t absent_ns = off_cpu_ns - MIN(off_cpu_ns, samples->off_cpu_ns);
+    uint64_t ready_ns = ledger_take_ready_time(thread);
     if (samples->running_polls >= CALM_POLLS && polls >= samples->running_polls)
-        ready_ns = off_cpu_ns - MIN(off_cpu_ns, samples->off_cpu_ns);
+        ready_ns = tick->sleeps == samples->sleeps ? absent_ns : 0;
     samples->off_cpu_ns = off_cpu_ns;
+    samples->sleeps = tick->sleeps;
     samples->running_polls = polls;
     return ready_ns;
 }
@@ -110,7 +116,7 @@ void cpu_samples_take(struct linked_thread *linked, const struct agent_record *r
     struct observation observation =
         observe(thread_tracker(thread), thread, record->snapshot, decoded, coarse_ns(time_ns));
     observation.sample.flags |= tick.is_in_fault ? SAMPLE_IN_FAULT : 0;
-    observation.ready_ns = ready_before(thread, time_ns, tick.cpu_ns);
+    observation.ready_ns = ready_before(thread, time_ns, &tick);
     count_clock(thread, tick.cpu_ns);
     cpu_account_write(thread, &observation, MIN(tick.nominal_ns, WEIGHT_LIMIT_NS),
                       MIN(tick.reserved_ns, WEIGHT_LIMIT_NS));

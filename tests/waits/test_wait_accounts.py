@@ -47,6 +47,18 @@ def test_time_that_a_hypervisor_takes_goes_to_no_later_wait(record, compiler, py
         assert samples.within("work").weight_ns == pytest.approx(capture.told("work"), rel=0.1)
 
 
+@on_backends("ptrace")
+def test_a_long_wait_that_a_stop_interrupts_stands_for_no_brief_ones(record, compiler, python):
+    variables = environment(LD_PRELOAD=compiler.library("slow_looks"))
+    capture = record(python, workload("bursts_then_sleep"), env=variables)
+    rests = capture.samples("--mode", "wall").within("rest").where(lambda sample: sample.syscall)
+    latest_first = sorted(rests, key=lambda sample: -sample.time_ns)
+    beginnings = {sample.tid: sample for sample in latest_first}
+    assert len(beginnings) >= 25  # of 30, since the delays may hide a whole wait
+    # About one in 200 still does. Counted as two waits, more than half would.
+    assert sum(sample.estimated for sample in beginnings.values()) <= 3
+
+
 @on_pythons(*STRIPPED_AND_NEW)
 def test_longer_waits_keep_their_time_among_thousands_of_short_ones(record, python):
     path = workload("mixed_waits")

@@ -55,9 +55,12 @@ void ledger_extend_wait(struct thread *thread, uint64_t now_ns)
     ledger->unplaced_ns -= (int64_t)(now_ns - ledger->polled_ns);
     ledger->polled_ns = now_ns;
     /* No wait that is as long as this one can have been missed. */
-    if (ledger->missed.ns && ledger->last_polled_run.thread &&
+    const struct capture_sample *run = ledger->last_polled_run.thread
+                                           ? &ledger->last_polled_run
+                                           : &history_of(thread)->last_running;
+    if (ledger->missed.ns && run->thread &&
         now_ns > history_of(thread)->wait.seen_ns + ledger->missed.longest_wait_ns) {
-        write_as_ready(thread, ledger->last_polled_run, ledger->missed.until_ns, ledger->missed.ns);
+        write_as_ready(thread, *run, ledger->missed.until_ns, ledger->missed.ns);
         ledger->missed.ns = 0;
     }
 }
@@ -67,6 +70,15 @@ void ledger_end_wait(struct thread *thread, uint64_t now_ns)
     struct ledger *ledger = ledger_of(thread);
     ledger->wait_is_over = true;
     ledger->tail_limit_ns = now_ns - ledger->polled_ns;
+}
+
+void ledger_resume_wait(struct thread *thread, const struct observation *again)
+{
+    struct observation *wait = &history_of(thread)->wait;
+    wait->sample.labels = again->sample.labels;
+    wait->seen_ns = again->seen_ns;
+    ledger_of(thread)->wait_is_over = false;
+    ledger_extend_wait(thread, again->seen_ns);
 }
 
 static uint64_t unplaced(const struct ledger *ledger)

@@ -62,6 +62,9 @@ bool ledger_is_waiting(struct thread *thread);
 void ledger_extend_wait(struct thread *thread, uint64_t now_ns);
 void ledger_end_wait(struct thread *thread, uint64_t now_ns);
 
+/* The wait that was taken to be over has been found again, as `again`. */
+void ledger_resume_wait(struct thread *thread, const struct observation *again);
+
 /* `wait` becomes the thread's, and gets the time that has no stack. */
 void ledger_begin_wait(struct thread *thread, const struct schedule *schedule,
                        const struct observation *wait, bool is_over);

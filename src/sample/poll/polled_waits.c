@@ -9,6 +9,7 @@ enum {
     RAPID_SWITCH_NS = 50 * NS_PER_US, /* between context switches */
     RAPID_POLLS = 8,
     UNREAD_WAIT_LIMIT = 16,
+    RESTART_SWITCHES = 2, /* from the end of a stop until the thread is back in its call */
 };
 
 struct polled_waits {
@@ -18,6 +19,7 @@ struct polled_waits {
     uint64_t blocked_ns, blocked_switches; /* as of the last poll that found it blocked */
     uint64_t rapid_polls;                  /* in a row, that found it switching rapidly */
     bool is_refused;
+    bool was_stopped; /* its wait was found by a stop, which made the call start again */
 };
 
 static struct polled_waits *waits_of(struct thread *thread)
@@ -38,6 +40,16 @@ static bool is_worth_reading(struct thread *thread, uint64_t now_ns)
     waits->blocked_switches = now.switches;
     waits->rapid_polls = switches_rapidly ? waits->rapid_polls + 1 : 0;
     return waits->rapid_polls < RAPID_POLLS || waits->rapid_polls % RAPID_POLLS == 0;
+}
+
+/* Were it counted as a new wait, its first part would stand for brief waits, however long it is. */
+static bool is_restarted(struct thread *thread, const struct observation *wait,
+                         const struct schedule *schedule)
+{
+    const struct polled_waits *waits = waits_of(thread);
+    return waits->was_stopped && is_in_wait(thread) &&
+           wait->sample.stack == history_of(thread)->wait.sample.stack &&
+           schedule->switches <= waits->schedule.switches + RESTART_SWITCHES;
 }
 
 /*
@@ -62,7 +74,11 @@ static void begin_wait(struct outside *outside, struct thread *thread, long syst
         thread_read_schedule(thread, &reading->schedule);
         reading->wait = observe_unknown_wait(outside->tracker, thread, clock_now());
     }
-    ledger_begin_wait(thread, &reading->schedule, &reading->wait, result == WAIT_MOVED);
+    if (result == WAIT_READ && is_restarted(thread, &reading->wait, &reading->schedule))
+        ledger_resume_wait(thread, &reading->wait);
+    else
+        ledger_begin_wait(thread, &reading->schedule, &reading->wait, result == WAIT_MOVED);
+    waits->was_stopped = false;
     waits->schedule = reading->schedule;
     waits->unread = 0;
     waits->seen_ns = clock_now();
@@ -146,8 +162,12 @@ void polled_waits_record(struct outside *outside, struct thread *thread, long sy
     if (remap_has_seen_unload(thread->process) != had_seen_unload)
         return; /* The stack may be from either library, so the next wait is read instead. */
     observe_wait(outside->tracker, thread, &outside->snapshot, system_call, &wait);
-    ledger_begin_wait(thread, &schedule, &wait, true);
-    waits_of(thread)->unread = 0;
+    if (!is_restarted(thread, &wait, &schedule))
+        ledger_begin_wait(thread, &schedule, &wait, true);
+    struct polled_waits *waits = waits_of(thread);
+    waits->schedule = schedule;
+    waits->unread = 0;
+    waits->was_stopped = true;
 }
 
 uint64_t polled_waits_ended_ns(struct thread *thread, uint64_t now_ns)

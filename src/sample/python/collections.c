@@ -7,6 +7,7 @@ struct sampled_collection {
     uint64_t serial; /* 0 for none */
     uint32_t python_entries;
     struct collection collection;
+    uint64_t outside_until_ns; /* when the thread was last known to be in none */
 };
 
 /* Who is collecting in a process. */
@@ -125,17 +126,21 @@ void collection_follow(struct thread *thread, const struct observation *observat
         open->collection.duration_ns += ready_ns;
         end_collection(open, thread, 0);
     }
-    if (!observation->gc_serial)
+    if (!observation->gc_serial) {
+        open->outside_until_ns =
+            sample->time_ns + (sample->state == STATE_CPU ? 0 : sample->weight_ns);
         return;
+    }
 
     if (!open->serial) {
         /* A CPU sample is as likely to be early in the time that it stands for as late. */
         uint64_t lead = ready_ns + (sample->state == STATE_CPU ? sample->weight_ns / 2 : 0);
-        *open = (struct sampled_collection){observation->gc_serial,
-                                            UINT32_MAX,
-                                            {.start_ns = sample->time_ns - lead,
-                                             .generation = (int)observation->gc_generation,
-                                             .collected = -1}};
+        uint64_t earliest_ns = MIN(open->outside_until_ns, sample->time_ns);
+        open->serial = observation->gc_serial;
+        open->python_entries = UINT32_MAX;
+        open->collection = (struct collection){.start_ns = MAX(sample->time_ns - lead, earliest_ns),
+                                               .generation = (int)observation->gc_generation,
+                                               .collected = -1};
     }
     open->collection.duration_ns += sample->weight_ns + ready_ns;
     /* A deeper stack is in a finalizer or a callback. */

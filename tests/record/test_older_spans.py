@@ -225,7 +225,8 @@ async def relay(left, done):
     with pyweft.span(f"leg {left % 100}", user=Lazy()):
         if left: tasks[left % 4] = asyncio.create_task(relay(left - 1, done))
         else: done.set()
-        await asyncio.sleep(0.0005)
+        # Turns of the loop, since a timer would make the number of open spans vary with the load.
+        for _ in range(3): await asyncio.sleep(0)
 
 async def race(legs):
     done = asyncio.Event()

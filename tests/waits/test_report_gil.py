@@ -70,9 +70,9 @@ def test_without_a_gil_it_reports_stopped_worlds(record, python):
     assert report["waits_for"] == "stop_the_world"
     assert 8 <= report["pauses"] <= 20  # each collection stops the world twice
     assert report["holders"][0]["name"] == "collector"
-    line = report["lines"][0]
-    assert line["name"] == "worker"
-    assert 0.6 < line["wait_ns"] / capture.told("collecting_ns") < 1.1
+    assert report["lines"][0]["name"] == "worker"
+    waited_ns = sum(line["wait_ns"] for line in report["lines"] if line["name"] == "worker")
+    assert 0.6 < waited_ns / capture.told("stopped_ns") < 1.1
     assert not any(
         "sleeper" in python_names(each) and each["wait_ns"] > 50e6 for each in report["lines"]
     )

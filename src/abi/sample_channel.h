@@ -94,6 +94,7 @@ struct thread_entry {
     _Alignas(64) uint64_t tail;
     uint64_t perf_tick_ns; /* what a signal of its perf clock stands for, or 0 for a period */
     int32_t fault_fd;      /* pyweft's number for the perf event that signals page faults, or 0 */
+    uint64_t perf_from_ns; /* when a new perf clock takes over user mode; the agent clears it */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): as above */
@@ -166,7 +167,9 @@ struct tick_record {
     uint64_t nominal_ns;  /* the time that the signals which it stands for are worth on average */
     uint64_t reserved_ns; /* that later samples will stand for; see sample/cpu_account.h */
     struct touched_pages touched;
-    uint64_t is_in_fault; /* the time was the kernel's, for a page fault */
+    uint16_t is_in_fault; /* the time was the kernel's, for a page fault */
+    uint16_t is_of_timer; /* and not of a perf event */
+    uint32_t missed_ns;   /* by its perf clock, since its last CPU sample */
     uint64_t sleeps;      /* how often the thread has blocked; the briefest may be counted late */
 };
 

@@ -19,6 +19,8 @@ struct cpu_account {
     struct capture_sample most_cut;
     uint64_t cut_ns;
     uint64_t borrowed_ns; /* from the debt of short threads, and part of the balance */
+    bool has_claims;      /* which take the place of borrowing and of `most_cut` */
+    struct tick_claims claims;
 };
 
 /* One for the recording. */
@@ -88,7 +90,7 @@ static bool is_brief(const struct cpu_account *account, struct thread *thread, u
 
 static void set_loan(struct cpu_account *account, struct tracker *tracker, uint64_t wanted_ns)
 {
-    if (wanted_ns == account->borrowed_ns)
+    if (wanted_ns == account->borrowed_ns || account->has_claims)
         return;
     struct short_threads *shorts = short_threads_of(tracker);
     uint64_t available_ns = shorts->debt_ns + account->borrowed_ns;
@@ -126,6 +128,9 @@ static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
                  account->borrowed_ns -
                      MIN(account->borrowed_ns, (uint64_t)MAX(account->balance_ns, 0)));
     uint64_t left_ns = (uint64_t)MAX(account->balance_ns, 0);
+    if (account->has_claims || (tracker->mixed_tick_ns && !account->billed_ns))
+        tick_claims_finish(&account->claims, tracker, account->billed_ns + left_ns, &left_ns,
+                           &short_threads_of(tracker)->debt_ns);
     bool is_young = account->billed_ns < SLACK_SHARE * tracker->period_ns;
     struct capture_sample like =
         is_young && account->most_cut.thread ? account->most_cut : history_of(thread)->last_running;
@@ -135,7 +140,7 @@ static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
     }
     uint64_t own_ns = shares ? MIN(left_ns, account->cut_ns) : left_ns;
     write_estimate(tracker, like, account->billed_ns ? like.time_ns : now_ns, own_ns);
-    if (account->balance_ns < 0 && account->billed_ns < SHORT_PERIODS * tracker->period_ns)
+    if (account->balance_ns < 0 && is_young)
         short_threads_of(tracker)->overpaid_ns += (uint64_t)-account->balance_ns;
     /* It had more samples than its time was worth, as others had none. */
     bool is_owed =
@@ -156,13 +161,20 @@ static void rotate_account(void *state, struct thread *thread, struct capture_co
 {
     (void)thread, (void)copy;
     struct cpu_account *account = state;
-    *account = (struct cpu_account){.balance_ns = account->balance_ns};
+    tick_claims_deinit(&account->claims);
+    *account = (struct cpu_account){.balance_ns = account->balance_ns,
+                                    .claims.missed_ns = account->claims.missed_ns};
+}
+
+static void deinit_account(void *state)
+{
+    tick_claims_deinit(&((struct cpu_account *)state)->claims);
 }
 
 static struct cpu_account *account_of(struct thread *thread)
 {
     static const struct slot_type type = {sizeof(struct cpu_account), .finish = finish_account,
-                                          .rotate = rotate_account};
+                                          .rotate = rotate_account, .deinit = deinit_account};
     return thread_slot(thread, &type);
 }
 
@@ -188,9 +200,29 @@ void cpu_account_write(struct thread *thread, struct observation *observation, u
     account->balance_ns -= (int64_t)sample->weight_ns;
     account->billed_ns += sample->weight_ns;
     account->nominal_ns += nominal_ns;
-    if (sample->weight_ns + account->cut_ns < nominal_ns) {
+    if (!account->has_claims && sample->weight_ns + account->cut_ns < nominal_ns) {
         account->most_cut = *sample;
         account->cut_ns = nominal_ns - sample->weight_ns;
     }
     observation_write(tracker, thread, observation);
+}
+
+void cpu_account_write_mixed(struct thread *thread, struct observation *observation,
+                             struct mixed_sample mixed)
+{
+    struct cpu_account *account = account_of(thread);
+    struct tracker *tracker = thread_tracker(thread);
+    if (!tracker->mixed_tick_ns) {
+        cpu_account_write(thread, observation, mixed.nominal_ns, mixed.reserved_ns);
+        return;
+    }
+    account->has_claims = true;
+    int64_t spare_ns = account->balance_ns - (int64_t)(mixed.nominal_ns + mixed.reserved_ns);
+    uint64_t paid_ns =
+        tick_claims_meet(&account->claims, tracker, mixed, (uint64_t)MAX(spare_ns, 0));
+    account->balance_ns -= (int64_t)paid_ns;
+    account->billed_ns += paid_ns;
+    cpu_account_write(thread, observation, mixed.nominal_ns,
+                      mixed.reserved_ns + account->claims.missed_ns);
+    tick_claims_note(&account->claims, tracker, mixed, &observation->sample);
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "sample/observation.h"
+#include "sample/tick_claims.h"
 
 /* The thread's clock has moved on by that much. Tell it before each sample, and at its end. */
 void cpu_account_add(struct thread *thread, int64_t ran_ns);
@@ -24,3 +25,7 @@ void cpu_account_add(struct thread *thread, int64_t ran_ns);
  */
 void cpu_account_write(struct thread *thread, struct observation *observation, uint64_t nominal_ns,
                        uint64_t reserved_ns);
+
+/* The same for a sample of the agent's, which comes from a perf clock or from the kernel's tick. */
+void cpu_account_write_mixed(struct thread *thread, struct observation *observation,
+                             struct mixed_sample mixed);

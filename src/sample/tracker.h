@@ -11,6 +11,7 @@ struct tracker {
     struct decoder *decoder;
     struct walker *walker;
     uint64_t period_ns;
+    uint64_t mixed_tick_ns; /* 0, unless the kernel's ticks add samples; see tick_claims.h */
     bool has_seen_python;
     bool omits_collections;  /* set it if a tracer writes the `gc` events */
     bool is_frugal;          /* does nothing whose cost the rate does not bound */

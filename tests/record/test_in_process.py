@@ -111,6 +111,17 @@ def test_time_in_the_kernel_is_weighed_rightly_at_the_rate_that_is_told(
     assert has_perf or told in capture.result.stderr
 
 
+def test_short_threads_keep_their_time_in_the_kernel(user, python):
+    capture = user.record(python, copy_for_all(workload("thread_per_request"), user.directory))
+    if capture.info()["period_ns"] > 2e6:
+        unavailable("perf events")
+    samples = capture.samples("--frames", "python")
+    others = samples.where(lambda sample: sample.tid != sample.pid)
+    assert others.weight_ns == pytest.approx(capture.told("threads"), rel=0.05)
+    # Only about 300 ticks find it, and on a busy machine fewer.
+    assert samples.within("read").weight_ns == pytest.approx(capture.told("read"), rel=0.3)
+
+
 def test_the_timers_stop_when_pyweft_is_killed_and_start_for_the_next(user, python):
     recorder = user.start("record", "--", python, "steady.py")
     assert recorder.stdout.readline() == "ready\n"

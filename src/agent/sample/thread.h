@@ -10,9 +10,10 @@ struct tick_state {
     uint64_t ticks_ns, user_ticks_ns; /* its tick clocks, when last read */
     uint64_t due_ns;                  /* on the first of them */
     uint64_t user_ns_since_perf;      /* since a perf clock last sent a signal */
-    uint64_t
-        covered_ns; /* how far on its CPU clock the signals stand for it, beside a perf clock */
-    uint64_t counted_faults; /* see faults.h */
+    uint64_t covered_ns; /* on its CPU clock: what a perf clock has stood for, or has missed */
+    uint64_t missed_ns;  /* of that, since its last sample */
+    uint64_t perf_pc, perf_sp; /* where the perf clock's last signal came */
+    uint64_t counted_faults;   /* see faults.h */
     uint64_t faults_at_kernel_tick;
     bool was_in_kernel; /* at the signal that is being handled */
     bool has_perf_clock;

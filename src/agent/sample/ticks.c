@@ -14,6 +14,7 @@ enum {
     PERF_SILENCE_TICKS = 3,
     LONG_WALK_STEPS = 1 << 14,
     KERNEL_TICK_WORTH = 3, /* a tick in the kernel stands for at most this many times its length */
+    HANDLING_NS = 250000,  /* a signal is over after this much CPU time */
     NOTABLE_ABSENCE_NS = 250000, /* from the CPU */
 };
 
@@ -53,6 +54,7 @@ void ticks_start(struct sampled_thread *thread)
         struct tick_state *ticks = &thread->ticks;
         *ticks =
             (struct tick_state){read_ticks(), .user_ticks_ns = cpu_clock_read(0, CPU_USER_TICKS)};
+        ticks->covered_ns = cpu_clock_read(0, CPU_EXACT);
         if (is_slower_than_ticks())
             ticks->due_ns = ticks->ticks_ns + 1 + random_below(session.control->period_ns);
         faults_start(thread);
@@ -64,21 +66,64 @@ void ticks_start(struct sampled_thread *thread)
 }
 
 /*
- * The perf clock sends nothing for a period that ends in the kernel, so the CPU clock says how many
- * did. That is finer than the ticks, and leaves out those that have found this handler's own calls.
+ * The perf clock sends nothing for a period that ends in the kernel, so the CPU clock has to count
+ * those. At a tick, the current period is not over, and is left out.
  */
-static uint64_t missed_periods_ns(const struct tick_state *ticks, uint64_t cpu_ns,
-                                  uint64_t ticks_ns)
+static uint64_t count_missed(struct tick_state *ticks, uint64_t cpu_ns, bool is_timer)
 {
-    uint64_t period_ns = session.control->period_ns, limit_ns = KERNEL_TICK_WORTH * ticks_ns;
-    uint64_t missed_ns =
-        ticks->has_perf_clock && cpu_ns > ticks->covered_ns ? cpu_ns - ticks->covered_ns : 0;
-    return (missed_ns < limit_ns ? missed_ns : limit_ns) / period_ns * period_ns;
+    if (!ticks->has_perf_clock || cpu_ns <= ticks->covered_ns)
+        return 0;
+    uint64_t missed_ns = cpu_ns - ticks->covered_ns;
+    missed_ns -= is_timer ? missed_ns % session.control->period_ns : 0;
+    ticks->covered_ns += missed_ns;
+    ticks->missed_ns += missed_ns;
+    return missed_ns;
+}
+
+static uint32_t take_missed(struct tick_state *ticks, uint64_t cpu_ns, bool is_timer)
+{
+    count_missed(ticks, cpu_ns, is_timer);
+    uint64_t missed_ns = ticks->missed_ns;
+    ticks->missed_ns = 0;
+    return missed_ns < UINT32_MAX ? (uint32_t)missed_ns : UINT32_MAX;
+}
+
+/*
+ * A tick that finds the kernel delivering the perf clock's signal, or serving this handler, sends
+ * its own before the program has moved on. That line of the program was not in the kernel.
+ */
+static bool has_found_handler(const struct sampled_thread *thread,
+                              const struct registers *registers, uint64_t cpu_ns)
+{
+    return registers->value[REGISTER_PC] == thread->ticks.perf_pc &&
+           registers->value[REGISTER_SP] == thread->ticks.perf_sp &&
+           cpu_ns < thread->buffer.entry->signal_cpu_ns + HANDLING_NS;
+}
+
+/* For a stay in the kernel that is longer than a tick, the missed periods are the finer measure. */
+static uint64_t count_kernel_ticks(struct sampled_thread *thread, const struct registers *registers,
+                                   uint64_t ticks_ns)
+{
+    uint64_t tick_ns = session.control->tick_ns, cpu_ns = cpu_clock_read(0, CPU_EXACT);
+    if (has_found_handler(thread, registers, cpu_ns))
+        return 0;
+    uint64_t missed_ns = count_missed(&thread->ticks, cpu_ns, true);
+    if (missed_ns < tick_ns)
+        return tick_ns;
+    return missed_ns < KERNEL_TICK_WORTH * ticks_ns ? missed_ns : KERNEL_TICK_WORTH * ticks_ns;
+}
+
+static void rely_on_perf_clock(struct sampled_thread *thread)
+{
+    thread->ticks.has_perf_clock = true;
+    thread->ticks.user_ns_since_perf = 0;
+    __atomic_store_n(&thread->buffer.entry->perf_from_ns, 0, __ATOMIC_RELAXED);
 }
 
 /* The time that a signal of the timer stands for. One long system call can be many periods. */
-static uint64_t count_ticks(struct tick_state *ticks)
+static uint64_t count_ticks(struct sampled_thread *thread, const struct registers *registers)
 {
+    struct tick_state *ticks = &thread->ticks;
     uint64_t period_ns = session.control->period_ns, now_ns = read_ticks();
     uint64_t passed_ns = now_ns - ticks->ticks_ns;
     ticks->ticks_ns = now_ns;
@@ -95,24 +140,24 @@ static uint64_t count_ticks(struct tick_state *ticks)
     ticks->user_ns_since_perf += user_ns;
     ticks->has_perf_clock &=
         ticks->user_ns_since_perf <= PERF_SILENCE_TICKS * session.control->tick_ns;
-    if (!ticks->has_perf_clock)
+    uint64_t perf_from_ns = __atomic_load_n(&thread->buffer.entry->perf_from_ns, __ATOMIC_RELAXED);
+    if (perf_from_ns && kernel_clock(CLOCK_MONOTONIC) >= perf_from_ns)
+        rely_on_perf_clock(thread);
+    if (!ticks->has_perf_clock) {
+        ticks->covered_ns = cpu_clock_read(0, CPU_EXACT);
         return passed_ns;
-    if (passed_ns <= user_ns)
-        return 0;
-    uint64_t kernel_ns =
-        missed_periods_ns(ticks, cpu_clock_read(0, CPU_EXACT), passed_ns - user_ns);
-    ticks->covered_ns += kernel_ns;
-    return kernel_ns;
+    }
+    return passed_ns > user_ns ? count_kernel_ticks(thread, registers, passed_ns - user_ns) : 0;
 }
 
-static uint64_t count_perf_signal(struct sampled_thread *thread)
+static uint64_t count_perf_signal(struct sampled_thread *thread, const struct registers *registers)
 {
     uint64_t tick_ns = __atomic_load_n(&thread->buffer.entry->perf_tick_ns, __ATOMIC_RELAXED)
                            ?: session.control->period_ns;
-    thread->ticks.covered_ns = thread->ticks.has_perf_clock ? thread->ticks.covered_ns + tick_ns
-                                                            : cpu_clock_read(0, CPU_EXACT);
-    thread->ticks.has_perf_clock = true;
-    thread->ticks.user_ns_since_perf = 0;
+    thread->ticks.covered_ns += tick_ns;
+    thread->ticks.perf_pc = registers->value[REGISTER_PC];
+    thread->ticks.perf_sp = registers->value[REGISTER_SP];
+    rely_on_perf_clock(thread);
     __atomic_add_fetch(&thread->buffer.entry->perf_signals, 1, __ATOMIC_RELAXED);
     return tick_ns;
 }
@@ -131,17 +176,16 @@ static uint64_t count_sleeps(struct tick_state *ticks, uint64_t cpu_ns)
 }
 
 static void take_sample(struct sampled_thread *thread, const ucontext_t *context,
-                        uint64_t nominal_ns, struct touched_pages touched)
+                        struct registers *registers, bool is_timer, uint64_t nominal_ns,
+                        struct touched_pages touched)
 {
     struct snapshotter *snapshotter = thread_snapshotter(thread);
     struct budget *budget = &thread->ticks.budget;
-    struct registers registers;
-    arch_read_registers(context, &registers);
     uint64_t cpu_ns = cpu_clock_read(0, CPU_EXACT);
     __atomic_store_n(&thread->buffer.entry->signal_cpu_ns, cpu_ns, __ATOMIC_RELAXED);
     struct forecast stack = {0};
     if (nominal_ns) {
-        stack = snapshot_foresee(snapshotter, &registers, nominal_ns);
+        stack = snapshot_foresee(snapshotter, registers, nominal_ns);
         nominal_ns = budget_admit(budget, stack, nominal_ns);
     }
     if ((!nominal_ns && !touched.by_faults && !touched.in_huge) ||
@@ -149,15 +193,18 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         return;
     uint64_t sleeps = count_sleeps(&thread->ticks, cpu_ns);
     buffer_begin_sample(&thread->buffer);
-    snapshot_take(snapshotter, &registers);
+    snapshot_take(snapshotter, registers);
     struct tick_record *tick = buffer_add(&thread->buffer, RECORD_TICK, sizeof *tick);
-    /* The next tick in the kernel will stand for the periods that have been missed. */
-    uint64_t reserved_ns =
-        budget->reserved_ns + missed_periods_ns(&thread->ticks, cpu_ns, session.control->tick_ns);
     if (tick)
         *tick = (struct tick_record){
-            cpu_ns, nominal_ns, reserved_ns, touched, faults_took_tick(thread, context, touched),
-            sleeps};
+            .cpu_ns = cpu_ns,
+            .nominal_ns = nominal_ns,
+            .reserved_ns = budget->reserved_ns,
+            .touched = touched,
+            .is_in_fault = faults_took_tick(thread, context, touched),
+            .is_of_timer = is_timer,
+            .missed_ns = nominal_ns ? take_missed(&thread->ticks, cpu_ns, is_timer) : 0,
+            .sleeps = sleeps};
     buffer_end_sample(&thread->buffer);
     if (stack.stride <= 1 && snapshotter->walk.steps < LONG_WALK_STEPS)
         return;
@@ -228,19 +275,22 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
     struct thread_entry *entry = thread->buffer.entry;
     bool is_fault = !is_timer && entry->fault_fd && info->si_fd == entry->fault_fd;
+    struct registers registers;
+    arch_read_registers(context, &registers);
     uint64_t nominal_ns = 0;
     thread->ticks.was_in_kernel = false;
     if (is_fault)
         __atomic_add_fetch(&entry->fault_signals, 1, __ATOMIC_RELAXED);
     else
-        nominal_ns = is_timer ? count_ticks(&thread->ticks) : count_perf_signal(thread);
+        nominal_ns =
+            is_timer ? count_ticks(thread, &registers) : count_perf_signal(thread, &registers);
     if (is_timer)
         ticks_resume(thread);
     if (thread->is_busy)
         return;
     struct touched_pages touched = faults_take_pages(thread, is_fault);
     if ((nominal_ns || touched.by_faults || touched.in_huge) && !session.control->is_paused)
-        take_sample(thread, context, nominal_ns, touched);
+        take_sample(thread, context, &registers, is_timer, nominal_ns, touched);
 }
 
 /* No handler of the program's may find itself on top of this one, so all signals are blocked. */

@@ -118,8 +118,10 @@ void cpu_samples_take(struct linked_thread *linked, const struct agent_record *r
     observation.sample.flags |= tick.is_in_fault ? SAMPLE_IN_FAULT : 0;
     observation.ready_ns = ready_before(thread, time_ns, &tick);
     count_clock(thread, tick.cpu_ns);
-    cpu_account_write(thread, &observation, MIN(tick.nominal_ns, WEIGHT_LIMIT_NS),
-                      MIN(tick.reserved_ns, WEIGHT_LIMIT_NS));
+    struct mixed_sample mixed = {MIN(tick.nominal_ns, WEIGHT_LIMIT_NS),
+                                 MIN(tick.reserved_ns, WEIGHT_LIMIT_NS), tick.missed_ns,
+                                 tick.is_of_timer};
+    cpu_account_write_mixed(thread, &observation, mixed);
     ledger_write_ready(thread, coarse_ns(time_ns));
 }
 

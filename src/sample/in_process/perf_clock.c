@@ -165,7 +165,12 @@ void perf_clock_maintain(struct linked_thread *thread, uint64_t period_ns)
     struct perf_clock *clock = thread_slot(thread->thread, &time_slot);
     rest_if_switching(clock, ledger_of(thread->thread));
     uint64_t signals = __atomic_load_n(&thread->entry->perf_signals, __ATOMIC_RELAXED);
+    bool is_new = !clock->is_tried;
     maintain(thread, clock, PERF_COUNT_SW_TASK_CLOCK, period_ns, signals);
+    /* Its first signal stands for half a period on either side, and the ticks for all before. */
+    if (is_new && clock->fd >= 0)
+        __atomic_store_n(&thread->entry->perf_from_ns, clock_now() + period_ns / 2,
+                         __ATOMIC_RELAXED);
     detune(thread, clock, period_ns, signals);
 }
 

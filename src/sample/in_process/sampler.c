@@ -341,6 +341,8 @@ struct error *in_process_sampler_create(struct tracker *tracker,
     granted.period_ns = self->rate.period_ns;
     sampler_init(&self->poller.sampler, &methods, tracker, &granted);
     struct error *error = start(self, may_stop);
+    if (!error && self->rate.uses_perf)
+        tracker->mixed_tick_ns = self->rate.tick_ns;
     if (!error && why_slower) {
         tracker_remark(tracker, "the rate is %" PRIu64 " samples a second, not %" PRIu64 ": %s%s%s",
                        NS_PER_S / granted.period_ns, NS_PER_S / options->period_ns,

@@ -1,0 +1,118 @@
+#include "sample/tick_claims.h"
+
+enum {
+    SHORT_THREAD_TICKS = 8,
+    KEPT_TICKS = 3,  /* so much missed time waits for the ticks to come */
+    EXTRA_TICKS = 2, /* a tick gets at most this much more than its worth */
+    SHARES_OF_A_TICK = 4,
+    CUT_LIMIT = 64,
+    RECENT_LIMIT = 16,
+};
+
+static void push_latest(claim_list *list, struct claim claim, size_t limit)
+{
+    if (list->size == limit)
+        memmove(list->data, list->data + 1, --list->size * sizeof *list->data);
+    vector_push(list, claim);
+}
+
+static void pay(struct claim *claim, struct tracker *tracker, uint64_t limit_ns,
+                uint64_t *available_ns)
+{
+    uint64_t ns = MIN(MIN(claim->ns, limit_ns), *available_ns);
+    write_estimate(tracker, claim->sample, claim->sample.time_ns, ns);
+    *available_ns -= ns;
+    claim->ns -= ns;
+}
+
+/* That order keeps the capture close to the order of time. */
+static void pay_latest_first(claim_list *list, struct tracker *tracker, uint64_t *available_ns)
+{
+    while (list->size && *available_ns) {
+        pay(vector_last(list), tracker, UINT64_MAX, available_ns);
+        list->size -= !vector_last(list)->ns;
+    }
+}
+
+static void pay_evenly(claim_list *list, struct tracker *tracker, uint64_t *available_ns)
+{
+    while (list->size && *available_ns) {
+        struct claim *largest = list->data;
+        vector_for_each(claim, list) {
+            if (claim->ns >= largest->ns)
+                largest = claim;
+        }
+        if (!largest->ns)
+            return;
+        pay(largest, tracker, tracker->mixed_tick_ns / SHARES_OF_A_TICK, available_ns);
+    }
+}
+
+void tick_claims_deinit(struct tick_claims *claims)
+{
+    vector_deinit(&claims->cut);
+    vector_deinit(&claims->ticks);
+    vector_deinit(&claims->after_misses);
+}
+
+uint64_t tick_claims_meet(struct tick_claims *claims, struct tracker *tracker,
+                          struct mixed_sample mixed, uint64_t spare_ns)
+{
+    uint64_t missed_ns = claims->missed_ns + mixed.missed_ns;
+    missed_ns = MIN(missed_ns - (mixed.is_tick ? MIN(missed_ns, mixed.nominal_ns) : 0), spare_ns);
+    uint64_t left_ns = missed_ns;
+    if (left_ns >= tracker->period_ns / 2)
+        pay_latest_first(&claims->cut, tracker, &left_ns);
+    claims->missed_ns = MIN(left_ns, KEPT_TICKS * tracker->mixed_tick_ns);
+    left_ns -= claims->missed_ns;
+    if (left_ns >= tracker->period_ns / 2)
+        pay_evenly(&claims->ticks, tracker, &left_ns);
+    return missed_ns - claims->missed_ns - left_ns;
+}
+
+void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
+                      struct mixed_sample mixed, const struct capture_sample *sample)
+{
+    if (sample->weight_ns < mixed.nominal_ns)
+        push_latest(&claims->cut, (struct claim){*sample, mixed.nominal_ns - sample->weight_ns},
+                    CUT_LIMIT);
+    if (mixed.is_tick)
+        push_latest(&claims->ticks, (struct claim){*sample, EXTRA_TICKS * tracker->mixed_tick_ns},
+                    RECENT_LIMIT);
+    else if (mixed.missed_ns >= tracker->period_ns / 2)
+        push_latest(&claims->after_misses, (struct claim){*sample, mixed.missed_ns}, RECENT_LIMIT);
+}
+
+static void deinit_shared(void *state)
+{
+    tick_claims_deinit(state);
+}
+
+/* Adds a short thread's claims to those of the ones that have ended before. */
+static struct tick_claims *share(const struct tick_claims *claims, struct tracker *tracker)
+{
+    static const struct slot_type type = {sizeof(struct tick_claims), .deinit = deinit_shared};
+    struct tick_claims *shared = registry_slot(tracker->registry, &type);
+    vector_for_each(claim, &claims->cut)
+        push_latest(&shared->cut, *claim, CUT_LIMIT);
+    vector_for_each(claim, &claims->ticks)
+        push_latest(&shared->ticks, *claim, RECENT_LIMIT);
+    return shared;
+}
+
+void tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
+                        uint64_t *left_ns, uint64_t *unsampled_ns)
+{
+    struct tick_claims *creditors = claims;
+    if (ran_ns < SHORT_THREAD_TICKS * tracker->mixed_tick_ns) {
+        creditors = share(claims, tracker);
+        pay_latest_first(&creditors->cut, tracker, left_ns);
+        pay_latest_first(&creditors->cut, tracker, unsampled_ns);
+    }
+    uint64_t missed_ns = MIN(claims->missed_ns, *left_ns);
+    *left_ns -= missed_ns;
+    pay_evenly(&creditors->ticks, tracker, &missed_ns);
+    /* No tick says where it was spent. These are closer to it than the last sample is. */
+    pay_latest_first(&claims->after_misses, tracker, &missed_ns);
+    *left_ns += missed_ns;
+}

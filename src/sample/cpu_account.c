@@ -118,6 +118,18 @@ static void finish_unsampled(struct tracker *tracker, struct thread *thread, uin
         pay_debt(shorts, shorts->debt_ns);
 }
 
+static void finish_claims(struct cpu_account *account, struct thread *thread, uint64_t *left_ns,
+                          uint64_t now_ns)
+{
+    struct tracker *tracker = thread_tracker(thread);
+    uint64_t gap_ns = tick_claims_finish(&account->claims, tracker, account->billed_ns + *left_ns,
+                                         left_ns, &short_threads_of(tracker)->debt_ns);
+    if (!gap_ns)
+        return;
+    capture_add_loss(tracker->writer, LOSS_RUN_TOO_SHORT, 1);
+    write_estimate(tracker, gap_sample(tracker, thread, now_ns), now_ns, gap_ns);
+}
+
 static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
 {
     struct cpu_account *account = state;
@@ -129,8 +141,7 @@ static void finish_account(void *state, struct thread *thread, uint64_t now_ns)
                      MIN(account->borrowed_ns, (uint64_t)MAX(account->balance_ns, 0)));
     uint64_t left_ns = (uint64_t)MAX(account->balance_ns, 0);
     if (account->has_claims || (tracker->mixed_tick_ns && !account->billed_ns))
-        tick_claims_finish(&account->claims, tracker, account->billed_ns + left_ns, &left_ns,
-                           &short_threads_of(tracker)->debt_ns);
+        finish_claims(account, thread, &left_ns, now_ns);
     bool is_young = account->billed_ns < SLACK_SHARE * tracker->period_ns;
     struct capture_sample like =
         is_young && account->most_cut.thread ? account->most_cut : history_of(thread)->last_running;

@@ -2,8 +2,9 @@
 
 enum {
     SHORT_THREAD_TICKS = 8,
-    KEPT_TICKS = 3,  /* so much missed time waits for the ticks to come */
-    EXTRA_TICKS = 2, /* a tick gets at most this much more than its worth */
+    KEPT_TICKS = 3,    /* so much missed time waits for the ticks to come */
+    EXTRA_TICKS = 2,   /* a tick gets at most this much more than its worth */
+    UNFOUND_TICKS = 8, /* that the ticks miss this much of short threads is no longer chance */
     SHARES_OF_A_TICK = 4,
     CUT_LIMIT = 64,
     RECENT_LIMIT = 16,
@@ -76,10 +77,12 @@ void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
     if (sample->weight_ns < mixed.nominal_ns)
         push_latest(&claims->cut, (struct claim){*sample, mixed.nominal_ns - sample->weight_ns},
                     CUT_LIMIT);
-    if (mixed.is_tick)
+    /* A tick that is worth more has found a long stay in the kernel, and has all of that already.
+     */
+    if (mixed.is_tick && mixed.nominal_ns <= tracker->mixed_tick_ns)
         push_latest(&claims->ticks, (struct claim){*sample, EXTRA_TICKS * tracker->mixed_tick_ns},
                     RECENT_LIMIT);
-    else if (mixed.missed_ns >= tracker->period_ns / 2)
+    if (!mixed.is_tick && mixed.missed_ns >= tracker->period_ns / 2)
         push_latest(&claims->after_misses, (struct claim){*sample, mixed.missed_ns}, RECENT_LIMIT);
 }
 
@@ -97,11 +100,12 @@ static struct tick_claims *share(const struct tick_claims *claims, struct tracke
         push_latest(&shared->cut, *claim, CUT_LIMIT);
     vector_for_each(claim, &claims->ticks)
         push_latest(&shared->ticks, *claim, RECENT_LIMIT);
+    shared->missed_ns -= MIN(shared->missed_ns, claims->ticks.size * tracker->mixed_tick_ns);
     return shared;
 }
 
-void tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
-                        uint64_t *left_ns, uint64_t *unsampled_ns)
+uint64_t tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
+                            uint64_t *left_ns, uint64_t *unsampled_ns)
 {
     struct tick_claims *creditors = claims;
     if (ran_ns < SHORT_THREAD_TICKS * tracker->mixed_tick_ns) {
@@ -112,7 +116,18 @@ void tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uin
     uint64_t missed_ns = MIN(claims->missed_ns, *left_ns);
     *left_ns -= missed_ns;
     pay_evenly(&creditors->ticks, tracker, &missed_ns);
+    /* On a busy CPU, each short thread can start just after one tick and end before the next. */
+    uint64_t unfound_limit_ns = UNFOUND_TICKS * tracker->mixed_tick_ns;
+    if (creditors != claims) {
+        creditors->missed_ns = MIN(creditors->missed_ns + missed_ns, 2 * unfound_limit_ns);
+        if (creditors->missed_ns > unfound_limit_ns) {
+            uint64_t gap_ns = missed_ns + *left_ns;
+            *left_ns = 0;
+            return gap_ns;
+        }
+    }
     /* No tick says where it was spent. These are closer to it than the last sample is. */
     pay_latest_first(&claims->after_misses, tracker, &missed_ns);
     *left_ns += missed_ns;
+    return 0;
 }

@@ -51,7 +51,8 @@ void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
 
 /*
  * A thread ends that has run for `ran_ns`. Meets claims from `*left_ns`, which is in none of its
- * samples, and from `*unsampled_ns`, which is the time of threads that had none.
+ * samples, and from `*unsampled_ns`, which is the time of threads that had none. Returns how much
+ * it has taken from `*left_ns` that belongs to no sample, and is to be shown as a gap.
  */
-void tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
-                        uint64_t *left_ns, uint64_t *unsampled_ns);
+uint64_t tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
+                            uint64_t *left_ns, uint64_t *unsampled_ns);

@@ -122,6 +122,15 @@ def test_short_threads_keep_their_time_in_the_kernel(user, python):
     assert samples.within("read").weight_ns == pytest.approx(capture.told("read"), rel=0.3)
 
 
+def test_a_long_system_call_does_not_get_the_time_of_short_ones(user, python):
+    capture = user.record(python, copy_for_all(workload("short_and_long_calls"), user.directory))
+    if capture.info()["period_ns"] > 2e6:
+        unavailable("perf events")
+    samples = capture.samples("--frames", "python")
+    for name in ("short_call", "long_call"):
+        assert samples.within(name).weight_ns == pytest.approx(capture.told(name), rel=0.2)
+
+
 def test_the_timers_stop_when_pyweft_is_killed_and_start_for_the_next(user, python):
     recorder = user.start("record", "--", python, "steady.py")
     assert recorder.stdout.readline() == "ready\n"

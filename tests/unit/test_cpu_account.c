@@ -23,9 +23,9 @@ struct recording {
     pid_t last_tid;
 };
 
-/* The samples in the kernel are told from the others by a flag. */
+/* The samples in the kernel are and those in user mode are told from gaps by a flag each. */
 struct totals {
-    uint64_t all_ns, kernel_ns, heaviest_ns;
+    uint64_t all_ns, kernel_ns, user_ns, heaviest_ns;
 };
 
 static void begin(struct recording *recording, uint64_t period_ns, uint64_t mixed_tick_ns)
@@ -70,6 +70,7 @@ static struct totals finish(struct recording *recording)
     for (struct capture_sample sample; capture_next_sample(&events, &sample);) {
         totals.all_ns += sample.weight_ns;
         totals.kernel_ns += sample.flags & SAMPLE_IN_FAULT ? sample.weight_ns : 0;
+        totals.user_ns += sample.flags & SAMPLE_IN_GC ? sample.weight_ns : 0;
         totals.heaviest_ns = MAX(totals.heaviest_ns, sample.weight_ns);
     }
     return totals;
@@ -120,7 +121,7 @@ static struct totals mixed_totals(const char *script, int rounds)
             continue;
         bool is_tick = step == 'K';
         struct observation tick = tick_of(&recording, thread);
-        tick.sample.flags = is_tick ? SAMPLE_IN_FAULT : 0;
+        tick.sample.flags = is_tick ? SAMPLE_IN_FAULT : SAMPLE_IN_GC;
         cpu_account_write_mixed(
             thread, &tick,
             (struct mixed_sample){is_tick ? TICK_NS : NS_PER_MS, 0, missed_ns, is_tick});
@@ -171,6 +172,13 @@ TEST(test_so_they_do_if_the_ticks_are_too_rare)
     assert_int_equal(totals.kernel_ns, 200 * NS_PER_MS);
 }
 
+TEST(test_time_that_the_ticks_keep_missing_is_a_gap)
+{
+    struct totals totals = mixed_totals("kuu ", 200);
+    assert_int_equal(totals.all_ns, 600 * NS_PER_MS);
+    assert_int_equal(totals.user_ns, 400 * NS_PER_MS + 8 * TICK_NS);
+}
+
 TEST(test_a_long_thread_has_its_time_in_the_kernel_in_its_ticks)
 {
     struct totals totals = mixed_totals("Kuuukuuukuuukuuukuuukuuu", 50);
@@ -196,6 +204,7 @@ int main(void)
         cmocka_unit_test(test_a_loan_that_is_called_in_is_not_paid_twice),
         cmocka_unit_test(test_short_threads_that_meet_a_tick_stand_for_those_that_do_not),
         cmocka_unit_test(test_so_they_do_if_the_ticks_are_too_rare),
+        cmocka_unit_test(test_time_that_the_ticks_keep_missing_is_a_gap),
         cmocka_unit_test(test_a_long_thread_has_its_time_in_the_kernel_in_its_ticks),
         cmocka_unit_test(test_no_sample_gets_all_the_time_that_was_missed),
     };

@@ -1,6 +1,10 @@
-"""Each of many threads spends about 2 ms in `read`, in the kernel, and then 5 ms in `compute`."""
+"""Each of many threads spends 2 ms in `read`, in the kernel, in the midst of 6 ms of `compute`.
+
+When it reads is random, since on a busy CPU a thread tends to start just after a tick.
+"""
 
 import os
+import random
 import threading
 import time
 
@@ -15,18 +19,20 @@ def read() -> None:
         os.urandom(1 << 15)
 
 
-def compute() -> None:
-    end = time.thread_time() + 0.005
+def compute(seconds: float) -> None:
+    end = time.thread_time() + seconds
     while time.thread_time() < end:
         for _ in range(20000):
             pass
 
 
 def request() -> None:
+    lead = random.uniform(0, 0.004)
+    compute(lead)
     start = time.thread_time_ns()
     read()
     spent["read"] += time.thread_time_ns() - start
-    compute()
+    compute(0.006 - lead)
     spent["threads"] += time.thread_time_ns()
 
 

@@ -77,8 +77,7 @@ void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
     if (sample->weight_ns < mixed.nominal_ns)
         push_latest(&claims->cut, (struct claim){*sample, mixed.nominal_ns - sample->weight_ns},
                     CUT_LIMIT);
-    /* A tick that is worth more has found a long stay in the kernel, and has all of that already.
-     */
+    /* A tick that is worth more has found a long stay in the kernel, and has all of it. */
     if (mixed.is_tick && mixed.nominal_ns <= tracker->mixed_tick_ns)
         push_latest(&claims->ticks, (struct claim){*sample, EXTRA_TICKS * tracker->mixed_tick_ns},
                     RECENT_LIMIT);

@@ -122,7 +122,7 @@ static void finish_claims(struct cpu_account *account, struct thread *thread, ui
                           uint64_t now_ns)
 {
     struct tracker *tracker = thread_tracker(thread);
-    uint64_t gap_ns = tick_claims_finish(&account->claims, tracker, account->billed_ns + *left_ns,
+    uint64_t gap_ns = tick_claims_finish(&account->claims, thread, account->billed_ns + *left_ns,
                                          left_ns, &short_threads_of(tracker)->debt_ns);
     if (!gap_ns)
         return;
@@ -230,10 +230,10 @@ void cpu_account_write_mixed(struct thread *thread, struct observation *observat
     account->has_claims = true;
     int64_t spare_ns = account->balance_ns - (int64_t)(mixed.nominal_ns + mixed.reserved_ns);
     uint64_t paid_ns =
-        tick_claims_meet(&account->claims, tracker, mixed, (uint64_t)MAX(spare_ns, 0));
+        tick_claims_meet(&account->claims, thread, mixed, (uint64_t)MAX(spare_ns, 0));
     account->balance_ns -= (int64_t)paid_ns;
     account->billed_ns += paid_ns;
     cpu_account_write(thread, observation, mixed.nominal_ns,
                       mixed.reserved_ns + account->claims.missed_ns);
-    tick_claims_note(&account->claims, tracker, mixed, &observation->sample);
+    tick_claims_note(&account->claims, thread, mixed, observation);
 }

@@ -17,25 +17,27 @@ static void push_latest(claim_list *list, struct claim claim, size_t limit)
     vector_push(list, claim);
 }
 
-static void pay(struct claim *claim, struct tracker *tracker, uint64_t limit_ns,
+static void pay(struct claim *claim, struct thread *thread, uint64_t limit_ns,
                 uint64_t *available_ns)
 {
     uint64_t ns = MIN(MIN(claim->ns, limit_ns), *available_ns);
-    write_estimate(tracker, claim->sample, claim->sample.time_ns, ns);
+    write_estimate(thread_tracker(thread), claim->sample, claim->sample.time_ns, ns);
+    if (claim->sample.thread == thread->id)
+        task_run_add_estimate(thread, &claim->task, &claim->sample, ns);
     *available_ns -= ns;
     claim->ns -= ns;
 }
 
 /* That order keeps the capture close to the order of time. */
-static void pay_latest_first(claim_list *list, struct tracker *tracker, uint64_t *available_ns)
+static void pay_latest_first(claim_list *list, struct thread *thread, uint64_t *available_ns)
 {
     while (list->size && *available_ns) {
-        pay(vector_last(list), tracker, UINT64_MAX, available_ns);
+        pay(vector_last(list), thread, UINT64_MAX, available_ns);
         list->size -= !vector_last(list)->ns;
     }
 }
 
-static void pay_evenly(claim_list *list, struct tracker *tracker, uint64_t *available_ns)
+static void pay_evenly(claim_list *list, struct thread *thread, uint64_t *available_ns)
 {
     while (list->size && *available_ns) {
         struct claim *largest = list->data;
@@ -45,7 +47,8 @@ static void pay_evenly(claim_list *list, struct tracker *tracker, uint64_t *avai
         }
         if (!largest->ns)
             return;
-        pay(largest, tracker, tracker->mixed_tick_ns / SHARES_OF_A_TICK, available_ns);
+        pay(largest, thread, thread_tracker(thread)->mixed_tick_ns / SHARES_OF_A_TICK,
+            available_ns);
     }
 }
 
@@ -56,33 +59,39 @@ void tick_claims_deinit(struct tick_claims *claims)
     vector_deinit(&claims->after_misses);
 }
 
-uint64_t tick_claims_meet(struct tick_claims *claims, struct tracker *tracker,
+uint64_t tick_claims_meet(struct tick_claims *claims, struct thread *thread,
                           struct mixed_sample mixed, uint64_t spare_ns)
 {
+    const struct tracker *tracker = thread_tracker(thread);
     uint64_t missed_ns = claims->missed_ns + mixed.missed_ns;
     missed_ns = MIN(missed_ns - (mixed.is_tick ? MIN(missed_ns, mixed.nominal_ns) : 0), spare_ns);
     uint64_t left_ns = missed_ns;
     if (left_ns >= tracker->period_ns / 2)
-        pay_latest_first(&claims->cut, tracker, &left_ns);
+        pay_latest_first(&claims->cut, thread, &left_ns);
     claims->missed_ns = MIN(left_ns, KEPT_TICKS * tracker->mixed_tick_ns);
     left_ns -= claims->missed_ns;
     if (left_ns >= tracker->period_ns / 2)
-        pay_evenly(&claims->ticks, tracker, &left_ns);
+        pay_evenly(&claims->ticks, thread, &left_ns);
     return missed_ns - claims->missed_ns - left_ns;
 }
 
-void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
-                      struct mixed_sample mixed, const struct capture_sample *sample)
+void tick_claims_note(struct tick_claims *claims, struct thread *thread, struct mixed_sample mixed,
+                      const struct observation *written)
 {
+    const struct tracker *tracker = thread_tracker(thread);
+    const struct capture_sample *sample = &written->sample;
     if (sample->weight_ns < mixed.nominal_ns)
-        push_latest(&claims->cut, (struct claim){*sample, mixed.nominal_ns - sample->weight_ns},
+        push_latest(&claims->cut,
+                    (struct claim){*sample, written->task, mixed.nominal_ns - sample->weight_ns},
                     CUT_LIMIT);
     /* A tick that is worth more has found a long stay in the kernel, and has all of it. */
     if (mixed.is_tick && mixed.nominal_ns <= tracker->mixed_tick_ns)
-        push_latest(&claims->ticks, (struct claim){*sample, EXTRA_TICKS * tracker->mixed_tick_ns},
+        push_latest(&claims->ticks,
+                    (struct claim){*sample, written->task, EXTRA_TICKS * tracker->mixed_tick_ns},
                     RECENT_LIMIT);
     if (!mixed.is_tick && mixed.missed_ns >= tracker->period_ns / 2)
-        push_latest(&claims->after_misses, (struct claim){*sample, mixed.missed_ns}, RECENT_LIMIT);
+        push_latest(&claims->after_misses, (struct claim){*sample, written->task, mixed.missed_ns},
+                    RECENT_LIMIT);
 }
 
 static void deinit_shared(void *state)
@@ -91,7 +100,7 @@ static void deinit_shared(void *state)
 }
 
 /* Adds a short thread's claims to those of the ones that have ended before. */
-static struct tick_claims *share(const struct tick_claims *claims, struct tracker *tracker)
+static struct tick_claims *share(const struct tick_claims *claims, const struct tracker *tracker)
 {
     static const struct slot_type type = {sizeof(struct tick_claims), .deinit = deinit_shared};
     struct tick_claims *shared = registry_slot(tracker->registry, &type);
@@ -103,18 +112,19 @@ static struct tick_claims *share(const struct tick_claims *claims, struct tracke
     return shared;
 }
 
-uint64_t tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
+uint64_t tick_claims_finish(struct tick_claims *claims, struct thread *thread, uint64_t ran_ns,
                             uint64_t *left_ns, uint64_t *unsampled_ns)
 {
+    const struct tracker *tracker = thread_tracker(thread);
     struct tick_claims *creditors = claims;
     if (ran_ns < SHORT_THREAD_TICKS * tracker->mixed_tick_ns) {
         creditors = share(claims, tracker);
-        pay_latest_first(&creditors->cut, tracker, left_ns);
-        pay_latest_first(&creditors->cut, tracker, unsampled_ns);
+        pay_latest_first(&creditors->cut, thread, left_ns);
+        pay_latest_first(&creditors->cut, thread, unsampled_ns);
     }
     uint64_t missed_ns = MIN(claims->missed_ns, *left_ns);
     *left_ns -= missed_ns;
-    pay_evenly(&creditors->ticks, tracker, &missed_ns);
+    pay_evenly(&creditors->ticks, thread, &missed_ns);
     /* On a busy CPU, each short thread can start just after one tick and end before the next. */
     uint64_t unfound_limit_ns = UNFOUND_TICKS * tracker->mixed_tick_ns;
     if (creditors != claims) {
@@ -126,7 +136,7 @@ uint64_t tick_claims_finish(struct tick_claims *claims, struct tracker *tracker,
         }
     }
     /* No tick says where it was spent. These are closer to it than the last sample is. */
-    pay_latest_first(&claims->after_misses, tracker, &missed_ns);
+    pay_latest_first(&claims->after_misses, thread, &missed_ns);
     *left_ns += missed_ns;
     return 0;
 }

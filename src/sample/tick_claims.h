@@ -16,6 +16,7 @@
 
 struct claim {
     struct capture_sample sample;
+    struct task_sighting task;
     uint64_t ns;
 };
 
@@ -42,17 +43,17 @@ void tick_claims_deinit(struct tick_claims *claims);
  * Before a sample, which leaves `spare_ns` of the thread's clock. Returns how much of that has gone
  * to earlier samples. The sample must then leave `claims->missed_ns`.
  */
-uint64_t tick_claims_meet(struct tick_claims *claims, struct tracker *tracker,
+uint64_t tick_claims_meet(struct tick_claims *claims, struct thread *thread,
                           struct mixed_sample mixed, uint64_t spare_ns);
 
-/* After it has been written as `sample`. */
-void tick_claims_note(struct tick_claims *claims, struct tracker *tracker,
-                      struct mixed_sample mixed, const struct capture_sample *sample);
+/* After it has been written. */
+void tick_claims_note(struct tick_claims *claims, struct thread *thread, struct mixed_sample mixed,
+                      const struct observation *written);
 
 /*
  * A thread ends that has run for `ran_ns`. Meets claims from `*left_ns`, which is in none of its
  * samples, and from `*unsampled_ns`, which is the time of threads that had none. Returns how much
  * it has taken from `*left_ns` that belongs to no sample, and is to be shown as a gap.
  */
-uint64_t tick_claims_finish(struct tick_claims *claims, struct tracker *tracker, uint64_t ran_ns,
+uint64_t tick_claims_finish(struct tick_claims *claims, struct thread *thread, uint64_t ran_ns,
                             uint64_t *left_ns, uint64_t *unsampled_ns);

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import WORKLOADS, unavailable, workload
+from support import WORKLOADS, on_backends, unavailable, workload
 from support.processes import environment, finish, status, wait_until
 
 HELD_UP = """
@@ -51,6 +51,35 @@ def test_what_ran_while_pyweft_was_held_up_is_kept(pyweft, python, backend_flags
         wait_until(lambda: has_read_input(capture), "pyweft has found it waiting")
     finish(recorder)
     assert capture.samples().within("work").seconds == pytest.approx(0.6, rel=0.05)
+
+
+HELD_UP_IN_A_TASK = """
+import asyncio, os, sys
+from common import spin
+
+async def busy():
+    spin(0.1)
+    print(os.getpid(), flush=True)
+    spin(0.5)
+
+asyncio.run(busy())
+sys.stdin.read()
+"""
+
+
+@on_backends("ptrace")
+def test_a_task_keeps_what_it_ran_while_pyweft_was_held_up(pyweft, python, backend):
+    command = [python, "-c", HELD_UP_IN_A_TASK]
+    variables = environment(PYTHONPATH=WORKLOADS)
+    recorder = pyweft.start("record", "--backend", backend, "--", *command, env=variables)
+    pid = int(recorder.stdout.readline())
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status(pid)["State"][0] != "R", "the work is over")
+    recorder.send_signal(signal.SIGCONT)
+    finish(recorder)
+    running = pyweft.capture().topic("--tasks")["running"]
+    cpu_ns = sum(row["cpu_ns"] for row in running if row["function"] == "busy")
+    assert cpu_ns == pytest.approx(0.6e9, rel=0.05)
 
 
 def test_a_wait_for_a_cpu_before_a_sleep_stays_with_that_run(record, processes, python):

@@ -15,13 +15,16 @@ struct late_polls {
     struct observation last; /* of this run; its `thread` is 0 if there is none */
     uint64_t seen_ns;        /* 0 while no poll is due */
     /* The part of the last gap that has yet to be placed. */
-    struct capture_sample before_gap;
+    struct observation before_gap;
     uint64_t unplaced_ns, gap_end_ns;
 };
 
 static void write_unplaced(struct late_polls *late, struct thread *thread)
 {
-    write_estimate(thread_tracker(thread), late->before_gap, late->gap_end_ns, late->unplaced_ns);
+    write_estimate(thread_tracker(thread), late->before_gap.sample, late->gap_end_ns,
+                   late->unplaced_ns);
+    task_run_add_estimate(thread, &late->before_gap.task, &late->before_gap.sample,
+                          late->unplaced_ns);
     late->unplaced_ns = 0;
 }
 
@@ -48,7 +51,7 @@ static void share_gap(struct late_polls *late, struct thread *thread, uint64_t s
                       uint64_t away_ns, uint64_t half_ns)
 {
     write_unplaced(late, thread);
-    late->before_gap = late->last.sample;
+    late->before_gap = late->last;
     late->unplaced_ns = half_ns;
     late->gap_end_ns = coarse_ns(start_ns + away_ns * 3 / 4);
 

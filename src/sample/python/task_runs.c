@@ -314,3 +314,18 @@ void task_run_follow(struct thread *thread, const struct task_sighting *sighting
     open->sighting = *sighting;
     add_lines(open, sample);
 }
+
+void task_run_add_estimate(struct thread *thread, const struct task_sighting *sighting,
+                           const struct capture_sample *sample, uint64_t ns)
+{
+    if (!sighting->serial || !ns)
+        return;
+    if (run_of(thread)->sighting.serial == sighting->serial) {
+        run_of(thread)->cpu_ns += ns;
+        return;
+    }
+    /* Its step has been written. One of a nanosecond within it completes the task's total. */
+    struct task_run addition = {*sighting, sample->time_ns, sample->time_ns + 1, ns,
+                                .heaviest[0].stack = sample->stack};
+    end_run(&addition, thread, 0);
+}

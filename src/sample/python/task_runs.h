@@ -28,3 +28,7 @@ void task_run_add_awaiters(struct tracker *tracker, struct thread *thread,
 /* Takes each of a thread's samples. See struct observation for `ready_ns`. */
 void task_run_follow(struct thread *thread, const struct task_sighting *sighting,
                      const struct capture_sample *sample, uint64_t ready_ns);
+
+/* Adds CPU time that has been estimated for `sample`, which was taken earlier. */
+void task_run_add_estimate(struct thread *thread, const struct task_sighting *sighting,
+                           const struct capture_sample *sample, uint64_t ns);

@@ -123,7 +123,7 @@ static void finish_claims(struct cpu_account *account, struct thread *thread, ui
 {
     struct tracker *tracker = thread_tracker(thread);
     uint64_t gap_ns = tick_claims_finish(&account->claims, thread, account->billed_ns + *left_ns,
-                                         left_ns, &short_threads_of(tracker)->debt_ns);
+                                         now_ns, left_ns, &short_threads_of(tracker)->debt_ns);
     if (!gap_ns)
         return;
     capture_add_loss(tracker->writer, LOSS_RUN_TOO_SHORT, 1);

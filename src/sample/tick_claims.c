@@ -1,9 +1,12 @@
 #include "sample/tick_claims.h"
 
+#include "base/clock.h"
+
 enum {
     SHORT_THREAD_TICKS = 8,
-    KEPT_TICKS = 3,    /* so much missed time waits for the ticks to come */
-    EXTRA_TICKS = 2,   /* a tick gets at most this much more than its worth */
+    SHORT_LIFE_NS = 100 * NS_PER_MS, /* a thread that lives longer keeps its own total */
+    KEPT_TICKS = 3,                  /* so much missed time waits for the ticks to come */
+    EXTRA_TICKS = 2,                 /* a tick gets at most this much more than its worth */
     UNFOUND_TICKS = 8, /* that the ticks miss this much of short threads is no longer chance */
     SHARES_OF_A_TICK = 4,
     CUT_LIMIT = 64,
@@ -113,14 +116,16 @@ static struct tick_claims *share(const struct tick_claims *claims, const struct 
 }
 
 uint64_t tick_claims_finish(struct tick_claims *claims, struct thread *thread, uint64_t ran_ns,
-                            uint64_t *left_ns, uint64_t *unsampled_ns)
+                            uint64_t now_ns, uint64_t *left_ns, uint64_t *unsampled_ns)
 {
     const struct tracker *tracker = thread_tracker(thread);
     struct tick_claims *creditors = claims;
     if (ran_ns < SHORT_THREAD_TICKS * tracker->mixed_tick_ns) {
-        creditors = share(claims, tracker);
+        if (now_ns < thread->since_ns + SHORT_LIFE_NS)
+            creditors = share(claims, tracker);
         pay_latest_first(&creditors->cut, thread, left_ns);
-        pay_latest_first(&creditors->cut, thread, unsampled_ns);
+        if (creditors != claims)
+            pay_latest_first(&creditors->cut, thread, unsampled_ns);
     }
     uint64_t missed_ns = MIN(claims->missed_ns, *left_ns);
     *left_ns -= missed_ns;

@@ -56,4 +56,4 @@ void tick_claims_note(struct tick_claims *claims, struct thread *thread, struct 
  * it has taken from `*left_ns` that belongs to no sample, and is to be shown as a gap.
  */
 uint64_t tick_claims_finish(struct tick_claims *claims, struct thread *thread, uint64_t ran_ns,
-                            uint64_t *left_ns, uint64_t *unsampled_ns);
+                            uint64_t now_ns, uint64_t *left_ns, uint64_t *unsampled_ns);

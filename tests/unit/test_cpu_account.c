@@ -98,7 +98,7 @@ static uint64_t total_ns(int64_t stolen_ns)
 
 /*
  * A letter is a millisecond of a thread: `u` in user mode, where the perf clock samples it, `k` in
- * the kernel, and `K` in the kernel with a tick. A space ends the thread.
+ * the kernel, and `K` in the kernel with a tick. `s` is a long sleep, and a space ends the thread.
  */
 static struct totals mixed_totals(const char *script, int rounds)
 {
@@ -114,7 +114,9 @@ static struct totals mixed_totals(const char *script, int rounds)
             continue;
         }
         thread = thread ?: next_thread(&recording);
-        recording.now_ns += NS_PER_MS;
+        recording.now_ns += step == 's' ? NS_PER_S : NS_PER_MS;
+        if (step == 's')
+            continue;
         cpu_account_add(thread, NS_PER_MS);
         missed_ns += step == 'u' ? 0 : NS_PER_MS;
         if (step == 'k')
@@ -179,6 +181,13 @@ TEST(test_time_that_the_ticks_keep_missing_is_a_gap)
     assert_int_equal(totals.user_ns, 400 * NS_PER_MS + 8 * TICK_NS);
 }
 
+TEST(test_a_thread_that_lives_long_pays_for_no_other)
+{
+    struct totals totals = mixed_totals("Kuuuuu kkkuuus ", 1);
+    assert_int_equal(totals.all_ns, 12 * NS_PER_MS);
+    assert_int_equal(totals.kernel_ns, NS_PER_MS);
+}
+
 TEST(test_a_long_thread_has_its_time_in_the_kernel_in_its_ticks)
 {
     struct totals totals = mixed_totals("Kuuukuuukuuukuuukuuukuuu", 50);
@@ -205,6 +214,7 @@ int main(void)
         cmocka_unit_test(test_short_threads_that_meet_a_tick_stand_for_those_that_do_not),
         cmocka_unit_test(test_so_they_do_if_the_ticks_are_too_rare),
         cmocka_unit_test(test_time_that_the_ticks_keep_missing_is_a_gap),
+        cmocka_unit_test(test_a_thread_that_lives_long_pays_for_no_other),
         cmocka_unit_test(test_a_long_thread_has_its_time_in_the_kernel_in_its_ticks),
         cmocka_unit_test(test_no_sample_gets_all_the_time_that_was_missed),
     };

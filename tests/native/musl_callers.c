@@ -7,8 +7,11 @@
 
 #define KEPT __attribute__((noinline, used))
 
+/* It takes some time, or else qsort would leave it only a few samples, and now and then none. */
 KEPT int compare(const void *a, const void *b)
 {
+    for (volatile int i = 0; i < 20; i++) {
+    }
     return *(const int *)a - *(const int *)b;
 }
 

@@ -62,7 +62,8 @@ void role_init(struct role *role, const struct role_table *table, process_id pro
     vector_for_each(id, &nodes) {
         const struct call_node *node = call_tree_node(&view->stacks, *id);
         uint64_t total_ns = map_get(&totals, *id) - 1 + map_get(work, *id);
-        map_put(&totals, node->parent, MAX(map_get(&totals, node->parent), 1) + total_ns);
+        uint64_t callees = MAX(map_get(&totals, node->parent), 1);
+        map_put(&totals, node->parent, callees + MIN(total_ns, ~callees));
         uint32_t name = table->names[site_get(&view->sites, node->key)->function];
         map_put(&role->functions, name, true);
         if (total_ns > all_ns / 2)

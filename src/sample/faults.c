@@ -14,16 +14,17 @@ enum {
     /* A loop that does more than touch memory finds a few huge pages every few samples. */
     TRICKLE_PAGES = 3 * 512,
     TRICKLE_PAUSE_NS = 20 * NS_PER_MS,
+    HELD_LIMIT = 16,
 };
 
-void fault_write(struct thread *thread, const struct fault_sample *fault)
+static struct capture_value make_value(struct thread *thread, const struct fault_sample *fault)
 {
     struct capture_writer *writer = thread->process->registry->writer;
     uint64_t page_size = (uint64_t)getpagesize(), bytes = fault->pages * page_size;
     struct capture_measure measure = {.kind = MEASURE_AMOUNT, .period = FAULT_PERIOD * page_size};
     measure.name = capture_add_string(writer, str_from(MEASURE_RESIDENT));
     measure.unit = capture_add_string(writer, str_from(MEMORY_UNIT));
-    struct capture_value value = {
+    return (struct capture_value){
         .time_ns = fault->time_ns,
         .amount = bytes,
         .object = fault->address & ~(page_size - 1),
@@ -33,36 +34,74 @@ void fault_write(struct thread *thread, const struct fault_sample *fault)
         .stack = fault->stack,
         .labels = span_labels_at(thread, fault->time_ns),
     };
-    capture_add_value(writer, &value);
+}
+
+void fault_write(struct thread *thread, const struct fault_sample *fault)
+{
+    struct capture_value value = make_value(thread, fault);
+    capture_add_value(thread->process->registry->writer, &value);
+}
+
+/* Where a sample has found its thread. */
+struct place {
+    stack_id stack;
+    uint64_t calls; /* a hash of the Python stack without its lines, or 0 if there is none */
+    bool is_in_interpreter;
+};
+
+static struct place locate(const struct process *process, const struct touching_sample *sample)
+{
+    const struct snapshot *snapshot = sample->snapshot;
+    const struct mapping *code =
+        address_space_find(&process->space, snapshot->registers.value[REGISTER_PC]);
+    struct place place = {sample->stack, 0, code && code->module == process->interpreter.module};
+    for (size_t i = 0; i < snapshot->python_count; i++) {
+        const struct python_entry *entry = &snapshot->python[i];
+        if (entry->kind == PYTHON_FRAME)
+            place.calls = XXH3_64bits_withSeed(&entry->value, sizeof entry->value, place.calls);
+    }
+    return place;
 }
 
 /* The samples in a row that have found huge pages. */
 struct huge_run {
-    stack_id stack; /* the likeliest to be touching them; 0 if there is no run */
+    struct place place; /* the likeliest to be touching them; zeroed if there is no run */
     bool is_in_fault;
     bool has_paused;
     uint64_t last_ns;
-    uint64_t calls; /* of `stack` */
+    /* These wait for a sample that catches the kernel in a fault. */
+    struct held_pages {
+        struct capture_value value;
+        uint64_t calls;
+    } held[HELD_LIMIT];
+    size_t held_count;
 };
 
-/* A hash of the Python stack without its lines, or 0 if there is none. */
-static uint64_t hash_calls(const struct snapshot *snapshot)
+static void write_held(void *state, struct thread *thread, uint64_t now_ns)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < snapshot->python_count; i++) {
-        if (snapshot->python[i].kind == PYTHON_FRAME)
-            hash = XXH3_64bits_withSeed(&snapshot->python[i].value, sizeof hash, hash);
+    (void)now_ns;
+    struct huge_run *run = state;
+    for (struct held_pages *held = run->held; held < run->held + run->held_count; held++) {
+        if (run->is_in_fault && held->calls == run->place.calls)
+            held->value.stack = run->place.stack;
+        capture_add_value(thread->process->registry->writer, &held->value);
     }
-    return hash;
+    run->held_count = 0;
 }
 
 /* Whether the sample is in a slow loop that was caught in such a fault a moment ago. */
 static bool is_trickle(const struct huge_run *run, const struct touching_sample *sample,
                        uint64_t calls)
 {
-    return run->is_in_fault && !sample->is_in_fault && calls && calls == run->calls &&
+    return run->is_in_fault && !sample->is_in_fault && calls && calls == run->place.calls &&
            sample->touched.in_huge <= TRICKLE_PAGES &&
            sample->time_ns < run->last_ns + TRICKLE_PAUSE_NS;
+}
+
+static struct fault_sample found_at(const struct touching_sample *sample, uint64_t pages,
+                                    stack_id stack)
+{
+    return (struct fault_sample){sample->time_ns, 0, MIN(pages, UINT32_MAX), .stack = stack};
 }
 
 /*
@@ -70,35 +109,47 @@ static bool is_trickle(const struct huge_run *run, const struct touching_sample 
  * each large array would go to whatever line runs next. A sample that caught the kernel in such a
  * fault has the very line, whereas any other may have a neighbour.
  */
-static stack_id follow_run(struct huge_run *run, const struct touching_sample *sample)
+static void write_huge(struct huge_run *run, struct thread *thread,
+                       const struct touching_sample *sample)
 {
-    if (!sample->touched.in_huge) {
-        run->has_paused |= sample->time_ns > run->last_ns + HUGE_PAUSE_NS;
-        return 0;
-    }
-    uint64_t calls = hash_calls(sample->snapshot);
-    if (run->has_paused && !is_trickle(run, sample, calls))
+    struct place now = locate(thread->process, sample);
+    if (run->has_paused && !is_trickle(run, sample, now.calls)) {
+        write_held(run, thread, sample->time_ns);
         *run = (struct huge_run){0};
-    run->has_paused = false;
+    }
     bool is_better = sample->is_in_fault && !run->is_in_fault;
-    stack_id charged = run->stack && !is_better ? run->stack : sample->stack;
+    struct place charged = run->place.stack && !is_better ? run->place : now;
     if (sample->is_in_fault || !run->is_in_fault)
-        *run = (struct huge_run){sample->stack, .is_in_fault = sample->is_in_fault, .calls = calls};
+        run->place = now;
+    run->is_in_fault |= sample->is_in_fault;
+    run->has_paused = false;
     run->last_ns = sample->time_ns;
-    return charged;
-}
 
-static void write_pages(struct thread *thread, uint64_t time_ns, uint64_t pages, stack_id stack)
-{
-    if (pages)
-        fault_write(thread,
-                    &(struct fault_sample){time_ns, 0, MIN(pages, UINT32_MAX), .stack = stack});
+    struct fault_sample fault = found_at(sample, sample->touched.in_huge, charged.stack);
+    /* A library that is filling an array is on the right line. Bytecode is on any of its loop's. */
+    if (!run->is_in_fault && charged.is_in_interpreter && fault.pages > TRICKLE_PAGES &&
+        run->held_count < HELD_LIMIT)
+        run->held[run->held_count++] =
+            (struct held_pages){make_value(thread, &fault), charged.calls};
+    else
+        fault_write(thread, &fault);
+    if (run->is_in_fault)
+        write_held(run, thread, sample->time_ns);
 }
 
 void faults_write_touched(struct thread *thread, const struct touching_sample *sample)
 {
-    static const struct slot_type type = {.size = sizeof(struct huge_run)};
-    write_pages(thread, sample->time_ns, sample->touched.by_faults, sample->stack);
-    write_pages(thread, sample->time_ns, sample->touched.in_huge,
-                follow_run(thread_slot(thread, &type), sample));
+    static const struct slot_type type = {sizeof(struct huge_run), .finish = write_held};
+    struct fault_sample fault = found_at(sample, sample->touched.by_faults, sample->stack);
+    if (fault.pages)
+        fault_write(thread, &fault);
+    struct huge_run *run =
+        sample->touched.in_huge ? thread_slot(thread, &type) : slots_find(&thread->slots, &type);
+    if (sample->touched.in_huge) {
+        write_huge(run, thread, sample);
+    } else if (run) {
+        run->has_paused |= sample->time_ns > run->last_ns + HUGE_PAUSE_NS;
+        if (sample->time_ns > run->last_ns + TRICKLE_PAUSE_NS)
+            write_held(run, thread, sample->time_ns);
+    }
 }

@@ -7,8 +7,10 @@
 #include "agent/sample/arch.h"
 
 enum {
-    LEAST_UNEXPLAINED = 512, /* a huge page */
-    LEAST_FOR_A_TICK = 8,    /* fewer small faults than this cannot have filled much of one */
+    PAGES_IN_HUGE = 512,
+    /* One huge page must be enough, less its own fault and the slack in the kernel's counters. */
+    LEAST_UNEXPLAINED = PAGES_IN_HUGE - 64,
+    LEAST_FOR_A_TICK = 8, /* fewer small faults than this cannot have filled much of one */
 };
 
 /* The process's peak size in pages, as far as samples have accounted for it. */
@@ -65,7 +67,6 @@ struct touched_pages faults_take_pages(struct sampled_thread *thread, bool is_at
         huge = 0; /* another thread has had the rise */
     thread->ticks.counted_faults = faults;
     /* If nearly all the latest faults were of huge pages, so was the one that sent this signal. */
-    thread->ticks.was_in_kernel |=
-        is_at_fault && huge && 4 * pages <= 5 * (rise / LEAST_UNEXPLAINED);
+    thread->ticks.was_in_kernel |= is_at_fault && huge && 4 * pages <= 5 * (rise / PAGES_IN_HUGE);
     return (struct touched_pages){pages, huge};
 }

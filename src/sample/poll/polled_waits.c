@@ -170,6 +170,15 @@ void polled_waits_record(struct outside *outside, struct thread *thread, long sy
     waits->was_stopped = true;
 }
 
+void polled_waits_skip(struct thread *thread)
+{
+    struct polled_waits *waits = waits_of(thread);
+    struct schedule now;
+    if (waits->was_stopped && thread_read_schedule(thread, &now) &&
+        now.switches <= waits->schedule.switches + RESTART_SWITCHES)
+        waits->schedule = now;
+}
+
 uint64_t polled_waits_ended_ns(struct thread *thread, uint64_t now_ns)
 {
     /* Had it been on a CPU more than this once, it might have been in another wait. */

@@ -20,5 +20,8 @@ bool polled_waits_is_refused(struct thread *thread);
 bool polled_waits_want_snapshot(struct thread *thread);
 void polled_waits_record(struct outside *outside, struct thread *thread, long system_call);
 
+/* For such a stop that takes no snapshot, so that the switches it causes pass for no other wait. */
+void polled_waits_skip(struct thread *thread);
+
 /* How long a thread that has just been woken, and stopped, is known to have been in its wait. */
 uint64_t polled_waits_ended_ns(struct thread *thread, uint64_t now_ns);

@@ -116,6 +116,8 @@ static void take_sample(struct sampler *sampler, struct thread *thread, bool pre
     /* It has just blocked, so this is not where it spent its CPU time. */
     bool has_blocked = stopped->call.number >= 0 && is_interruption(stopped->call.result);
     if (!is_read || (has_blocked && !polled_waits_want_snapshot(thread))) {
+        if (is_read)
+            polled_waits_skip(thread);
         tracee_resume(tracee_of(thread));
         return;
     }

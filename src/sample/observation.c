@@ -142,6 +142,13 @@ static uint64_t labelling_time(const struct capture_sample *sample)
     return sample->time_ns + (sample->state == STATE_CPU ? 0 : sample->weight_ns / 2);
 }
 
+static bool lacks_python_frames(const struct observation *observation)
+{
+    enum loss_cause loss = observation->loss;
+    return loss == LOSS_PYTHON_CHANGING || loss == LOSS_PYTHON_NOT_FOUND ||
+           loss == LOSS_CODE_UNREADABLE || (loss && !observation->python_entries);
+}
+
 void observation_write(struct tracker *tracker, struct thread *thread,
                        const struct observation *observation)
 {
@@ -152,8 +159,12 @@ void observation_write(struct tracker *tracker, struct thread *thread,
     capture_add_sample(tracker->writer, &labelled);
     if (observation->sample.state == STATE_CPU)
         history_of(thread)->last_running = observation->sample;
-    collection_follow(thread, observation);
-    task_run_follow(thread, &observation->task, &observation->sample, observation->ready_ns);
+    /* Only a sample that could see a collection or a task's step can tell that it is over. */
+    bool is_blind = lacks_python_frames(observation);
+    if (observation->gc_serial || !is_blind)
+        collection_follow(thread, observation);
+    if (observation->task.serial || !is_blind)
+        task_run_follow(thread, &observation->task, &observation->sample, observation->ready_ns);
 }
 
 void write_estimate(struct tracker *tracker, struct capture_sample like, uint64_t end_ns,

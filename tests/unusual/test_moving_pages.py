@@ -44,3 +44,14 @@ def test_a_page_that_stays_away_is_a_loss(record, python, compiler):
     capture = record(python, "-c", PROGRAM, compiler.library("hide_page"), 0.3, 1)
     capture.samples().within("flicker").assert_share(0.9, lambda sample: not sample.whole)
     assert capture.lost()["python_not_found"] > 100
+
+
+@on_backends("bpf")
+def test_a_gap_does_not_split_a_stall(record, python, compiler):
+    program = PROGRAM.replace(
+        "\ncaller()\n", "\nimport asyncio\nasync def step(): caller()\nasyncio.run(step())\n"
+    )
+    capture = record(python, "-c", program, compiler.library("hide_page"), 0.02, 12)
+    assert capture.lost()["python_not_found"] > 100
+    stalls = capture.topic("--tasks")["stalls"]
+    assert [row["count"] for row in stalls if row["function"] == "step"] == [1]

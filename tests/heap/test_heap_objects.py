@@ -1,5 +1,6 @@
 """`heap` against what the interpreter itself says of its objects."""
 
+import json
 import re
 
 import pytest
@@ -46,3 +47,29 @@ def test_arenas_that_a_few_survivors_pin(pyweft, processes, python):
     # The pools of the last arena that were never touched take no memory.
     assert free - (1 << 20) - free // 50 < pymalloc["free_bytes"] <= free
     assert pymalloc["free_bytes"] > 10e6
+
+
+LOOKALIKES = """
+import ctypes, mmap
+from ctypes import c_size_t, c_void_p
+class Tracked: pass
+class Bare: __slots__ = ()
+libc = ctypes.CDLL(None)
+libc.mmap.restype = c_void_p
+low = libc.mmap(c_void_p(999_997_440), 4096, 3, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+assert low == 999_997_440
+(c_size_t * 2).from_address(low)[:] = 1, id(object)
+kept = [c_void_p(low)]
+kept += [(c_size_t * 8)(1, id(Tracked)) for _ in range(100)]
+kept += [(c_size_t * 8)(low, id(Bare)) for _ in range(100)]
+kept += [Tracked(), Bare()]
+"""
+
+
+def test_a_table_that_holds_a_class_is_no_instance_of_it(pyweft, processes, python):
+    """Where the C heap is low, an address in it reads like a reference count."""
+    process = start_leaks(processes, python)
+    execute(process, f"exec({LOOKALIKES!r}, globals())")
+    rows = map(json.loads, pyweft.output("heap", "-p", process.pid, "--objects").splitlines())
+    names = [row["type"].rpartition(".")[2] for row in rows]
+    assert (names.count("Tracked"), names.count("Bare")) == (1, 1)

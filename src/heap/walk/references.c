@@ -31,7 +31,15 @@ static bool is_convincing(struct walk *walk, uint64_t address)
         return reference_count(walk, address) == COUNT_IMMORTAL ||
                !(type->flags & (TYPE_IS_HEAP | TYPE_HAS_GC));
     }
+    /* Such as a module's state, which holds classes: where the C heap is low, they pass as counts.
+     */
+    uint64_t count = walk_word(walk, address);
+    if (!walk->python.free_threaded && count % sizeof count == 0 && image_has(walk->image, count) &&
+        has_plausible_count(walk, count) && type_of(walk, count))
+        return false;
     uint64_t size = block_size(walk, address - type->header_size);
+    if (!size && block_size(walk, address)) /* its header would be in another block */
+        return false;
     return (!size || size >= type->least_block_size) &&
            (!(type->flags & TYPE_HAS_GC) || has_sound_links(walk, address));
 }
